@@ -1,0 +1,3 @@
+from afterlens.cli import main
+
+main()

@@ -1,0 +1,222 @@
+"""Opening any folder of pictures as a checked stack. Never loaded inside Blender.
+
+Options take precedence over a manifest, and a manifest over EXIF.
+"""
+
+import dataclasses
+import fnmatch
+import math
+import statistics
+from pathlib import Path
+
+from imaging import values
+from imaging.errors import InputError
+from imaging.folders import read_json
+from imaging.optics import exposure_stops
+from imaging.pictures import SUFFIXES, Header, find_pictures, read_header
+from imaging.stack import (
+    FRAME_SETTINGS,
+    MANIFEST,
+    MAX_FRAMES,
+    Frame,
+    Stack,
+    StackOptions,
+    parse_settings,
+    read_stack_manifest,
+)
+from imaging.stack_table import read_stack_table
+
+MIN_SIDE_PX = 32
+_AUTHORS_PARAMETERS = "para/parameters.json"
+_AUTHORS_LISTS = {"focal_distance": "focus_m", "aperture": "f_number", "exposure": "ev"}
+_AUTHORS_PIXEL_MM = 0.0058
+
+
+def open_stack(folder: Path, options: StackOptions | None = None) -> Stack:
+    """Our own layout, the TAF authors', or a plain folder of photographs."""
+    options = options or StackOptions()
+    stack = _listed(folder, options.manifest)
+    if not stack.frames:
+        raise InputError(f"{folder} has no pictures ({', '.join(SUFFIXES)})")
+    if len(stack.frames) + len(stack.novel) > MAX_FRAMES:
+        raise InputError(f"{folder} has more than {MAX_FRAMES} frames")
+    _check_exposures_agree(stack)
+    stack = _with_options(stack, options)
+    headers = {frame.path: read_header(frame.path) for frame in stack.frames + stack.novel}
+    _check_pictures(stack, headers)
+    typed = {name for name in FRAME_SETTINGS for f in stack.frames if getattr(f, name) is not None}
+    stack = _with_exif(stack, headers)
+    _check_settings(stack, typed)
+    stack = _leaving_out(_with_total_exposures(stack), options.leave_out)
+    if len(stack.frames) < 2:
+        names = ", ".join(frame.path.name for frame in stack.frames) or "none"
+        raise InputError(f"{folder}: a stack needs at least two frames, and this has {names}")
+    return stack
+
+
+def _listed(folder: Path, manifest: Path | None) -> Stack:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    usual = (folder / name for name in (MANIFEST, "stack.csv", "image_list.txt"))
+    manifest = manifest or next((path for path in usual if path.is_file()), None)
+    if manifest:
+        read = read_stack_manifest if manifest.suffix.lower() == ".json" else read_stack_table
+        stack = read(manifest, folder)
+    elif (folder / _AUTHORS_PARAMETERS).is_file():
+        stack = _authors_layout(folder)
+        if (folder / "novel" / _AUTHORS_PARAMETERS).is_file():
+            stack = stack.replacing({"novel": _authors_layout(folder / "novel").frames})
+    else:
+        stack = Stack(folder, ())
+    return stack.replacing({"frames": stack.frames or tuple(map(Frame, find_pictures(folder)))})
+
+
+def _authors_layout(folder: Path) -> Stack:
+    path = folder / _AUTHORS_PARAMETERS
+    parameters, pictures = read_json(path), find_pictures(folder / "rgb")
+    if not pictures:
+        raise InputError(f"{folder / 'rgb'} has no pictures")
+    for key in _AUTHORS_LISTS:
+        if not isinstance(parameters.get(key), list) or len(parameters[key]) != len(pictures):
+            raise InputError(f"{path}: {key!r} must list a value for each of {len(pictures)} pictures")
+    frames = []
+    for index, picture in enumerate(pictures):
+        entry = {name: parameters[key][index] for key, name in _AUTHORS_LISTS.items()}
+        frames.append(Frame(picture, **parse_settings(entry, FRAME_SETTINGS, f"{path}: {picture.name}")))
+    parsers = {"focal_length": values.distance_m, "pixel_size": values.length_mm}
+    camera = parse_settings({key: parameters.get(key) for key in parsers}, parsers, str(path))
+    if camera.get("focal_length", math.inf) > 2:
+        raise InputError(f"{path}: 'focal_length' must be given in metres, such as 0.05")
+    width_mm = camera.get("pixel_size", _AUTHORS_PIXEL_MM) * max(read_header(pictures[0]).size)
+    return Stack(folder, tuple(frames), camera["focal_length"] * 1000, width_mm, ev_offset=0.0)
+
+
+def _with_options(stack: Stack, options: StackOptions) -> Stack:
+    timed = options.shutter_s or options.iso
+    if options.ev and timed:
+        raise InputError("--ev replaces --shutter and --iso: give one or the other")
+    frames = stack.frames
+    if timed:
+        frames = tuple(dataclasses.replace(frame, ev=None) for frame in frames)
+    for name in FRAME_SETTINGS:
+        if getattr(options, name):
+            flag = "--" + name.removesuffix("_m").removesuffix("_s").replace("_", "-")
+            given = values.per_frame(flag, getattr(options, name), len(frames))
+            frames = tuple(
+                dataclasses.replace(frame, **{name: value})
+                for frame, value in zip(frames, given, strict=True)
+            )
+    return dataclasses.replace(
+        stack,
+        frames=frames,
+        focal_length_mm=options.focal_length_mm or stack.focal_length_mm,
+        sensor_width_mm=options.sensor_width_mm or stack.sensor_width_mm,
+        ev_offset=None if timed or options.ev else stack.ev_offset,
+    )
+
+
+def _with_exif(stack: Stack, headers: dict[Path, Header]) -> Stack:
+    if not any(header.has_exif for header in headers.values()):
+        return stack
+    from imaging.exif import read_settings
+
+    recorded = {path: read_settings(path, header.size) for path, header in headers.items()}
+
+    def filled(frame: Frame) -> Frame:
+        missing = [name for name in FRAME_SETTINGS if getattr(frame, name) is None]
+        return dataclasses.replace(frame, **{name: recorded[frame.path].get(name) for name in missing})
+
+    changes = {"frames": tuple(map(filled, stack.frames)), "novel": tuple(map(filled, stack.novel))}
+    stack = stack.replacing(changes)
+    for name in ("focal_length_mm", "sensor_width_mm"):
+        found = {path: tags[name] for path, tags in recorded.items() if name in tags}
+        if found and getattr(stack, name) is None:
+            usual = statistics.median_low(found.values())
+            for path, value in found.items():
+                if not math.isclose(value, usual, rel_tol=0.1):
+                    raise InputError(
+                        f"{path} has {name} {value:.4g} and other frames {usual:.4g}: "
+                        "a stack needs one camera and one zoom setting"
+                    )
+            stack = stack.replacing({name: usual})
+    return stack
+
+
+def _stops(frame: Frame, stack: Stack) -> float | None:
+    """Equation 2, with a setting that some frame lacks taken as the same in all."""
+    if frame.shutter_s is None:
+        return None
+    f_number = stack.known("f_number") and frame.f_number
+    iso = stack.known("iso") and frame.iso
+    return exposure_stops(frame.shutter_s, f_number or 1, iso or 100)
+
+
+def _with_total_exposures(stack: Stack) -> Stack:
+    """Unless the stack has a scale of its own, its middle exposure becomes 0."""
+    stops = {frame: _stops(frame, stack) for frame in stack.frames + stack.novel}
+    known = [(frame.ev, value) for frame, value in stops.items() if value is not None]
+    if not stack.known("shutter_s"):
+        return stack
+    offset = stack.ev_offset
+    if offset is None:
+        differences = [ev - value for ev, value in known if ev is not None]
+        offset = statistics.median(differences or [-value for _, value in known])
+
+    def filled(frame: Frame) -> Frame:
+        value = stops[frame]
+        missing = frame.ev is None and value is not None
+        return dataclasses.replace(frame, ev=value + offset) if missing and value is not None else frame
+
+    frames, novel = (tuple(map(filled, group)) for group in (stack.frames, stack.novel))
+    return dataclasses.replace(stack, frames=frames, novel=novel, ev_offset=offset)
+
+
+def _leaving_out(stack: Stack, patterns: tuple[str, ...]) -> Stack:
+    left_out: set[Frame] = set()
+    for pattern in patterns:
+        name = Path(pattern).name
+        found = {f for f in stack.frames if f.path.name == name or fnmatch.fnmatch(f.path.name, name)}
+        if not found:
+            raise InputError(f"--leave-out {pattern} matches no frame of {stack.folder}")
+        left_out |= found
+    kept = tuple(frame for frame in stack.frames if frame not in left_out)
+    novel = stack.novel + tuple(frame for frame in stack.frames if frame in left_out)
+    return dataclasses.replace(stack, frames=kept, novel=novel)
+
+
+def _check_pictures(stack: Stack, headers: dict[Path, Header]) -> None:
+    paths = [frame.path for frame in stack.frames + stack.novel]
+    usual = statistics.mode(header.size for header in headers.values())
+    for path, header in headers.items():
+        if paths.count(path) > 1:
+            raise InputError(f"{path} is listed twice")
+        if header.size != usual:
+            sizes = ["{} × {}".format(*size) for size in (header.size, usual)]
+            raise InputError(f"{path} is {sizes[0]} pixels and other frames are {sizes[1]}")
+        if min(usual) < MIN_SIDE_PX:
+            raise InputError(f"{path} is under {MIN_SIDE_PX} pixels on a side")
+
+
+def _check_exposures_agree(stack: Stack) -> None:
+    both = {f: f.ev - s for f in stack.frames if f.ev is not None and (s := _stops(f, stack)) is not None}
+    for frame, offset in both.items():
+        if abs(offset - statistics.median_low(both.values())) > 0.34:
+            raise InputError(
+                f"{frame.path}: its ev contradicts its shutter time, f-number and ISO, "
+                "compared with the other frames"
+            )
+
+
+def _check_settings(stack: Stack, typed: set[str]) -> None:
+    for frame in stack.frames:
+        for name in sorted(typed - {"iso"}):
+            derived = name == "ev" and stack.known("shutter_s")
+            if getattr(frame, name) is None and not derived:
+                raise InputError(f"{frame.path} has no {name}, and other frames have one")
+        if frame.focus_m and frame.focus_m * 1000 <= (stack.focal_length_mm or 0):
+            raise InputError(
+                f"{frame.path}: a {stack.focal_length_mm:g} mm lens cannot focus at "
+                f"{frame.focus_m:g} m"
+            )
+        if abs(frame.ev or 0) > 60:
+            raise InputError(f"{frame.path}: ev is in stops, and {frame.ev:g} is beyond ±60")

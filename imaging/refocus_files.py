@@ -1,0 +1,107 @@
+"""A fitted stack as a folder. Never loaded inside Blender."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from imaging.errors import InputError
+from imaging.exr import read_exr, read_exr_parts, write_exr, write_exr_parts
+from imaging.folders import new_folder, read_manifest, write_manifest
+from imaging.optics import Lens
+from imaging.pictures import read_photo, write_picture
+from imaging.previews import depth_colours, shrunk, tone_mapped
+from imaging.refocus import Camera, FittedFrame, Result, View
+from imaging.tone import ToneCurve
+
+MANIFEST = "result.json"
+FORMAT, VERSION = "afterlens.taf-result", 1
+
+
+def _strips(window: tuple[int, int, int, int]) -> dict[str, tuple[slice, slice]]:
+    left, top, width, height = window
+    rows = slice(top, top + height)
+    return {
+        "top": np.s_[:top, :],
+        "bottom": np.s_[top + height :, :],
+        "left": np.s_[rows, :left],
+        "right": np.s_[rows, left + width :],
+    }
+
+
+def save_result(result: Result, out: Path) -> None:
+    """Write a new folder, whole or not at all."""
+    radiance, depth = result.framed(result.radiance), result.framed(result.depth)
+    camera = dataclasses.asdict(result.camera)
+    camera["tone"] = result.camera.tone.linear.round(9).T.tolist()
+    with new_folder(out) as folder:
+        write_exr(folder / "all_in_focus.exr", "RGB", radiance)
+        write_exr(folder / "depth.exr", "Z", depth)
+        surround = {
+            name: {"RGB": result.radiance[strip], "Z": result.depth[strip]}
+            for name, strip in _strips(result.window).items()
+            if result.depth[strip].size
+        }
+        if surround:
+            write_exr_parts(folder / "surround.exr", surround)
+        grey = cv2.convertScaleAbs(result.confidence, alpha=255)
+        (folder / "confidence.png").write_bytes(cv2.imencode(".png", grey)[1].tobytes())
+        write_picture(folder / "preview.png", tone_mapped(shrunk(radiance), result.camera))
+        write_picture(folder / "depth.png", depth_colours(shrunk(depth)))
+        content = {
+            "depth": result.depth_kind,
+            "notes": result.notes,
+            "field_px": result.depth.shape[::-1],
+            "window_px": result.window,
+            "camera": camera,
+        }
+        write_manifest(folder / MANIFEST, FORMAT, VERSION, content)
+
+
+def load_result(folder: Path) -> Result:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise InputError(f"{folder} is not the result of `afterlens taf fit`: it has no {MANIFEST}")
+    content = read_manifest(path, FORMAT, VERSION)
+    framed = read_exr(folder / "all_in_focus.exr", "RGB"), read_exr(folder / "depth.exr", "Z")
+    confidence = read_photo(folder / "confidence.png")
+    try:
+        width, height = content["field_px"]
+        result = Result(
+            np.empty((height, width, 3), np.float32),
+            np.empty((height, width), np.float32),
+            confidence.codes[..., 0] / np.float32(confidence.white),
+            tuple(content["window_px"]),
+            content["depth"],
+            _camera(content["camera"]),
+            tuple(content["notes"]),
+        )
+        result.framed(result.radiance)[:], result.framed(result.depth)[:] = framed
+        strips = {k: v for k, v in _strips(result.window).items() if result.depth[v].size}
+        surround = read_exr_parts(folder / "surround.exr") if strips else {}
+        for name, strip in strips.items():
+            result.radiance[strip], result.depth[strip] = surround[name]["RGB"], surround[name]["Z"]
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, MemoryError) as error:
+        raise InputError(f"{path} is damaged, or does not match its pictures: {error!r}") from None
+    if not result.depth.min() > 0:
+        raise InputError(f"{folder / 'depth.exr'} has depths that are not above zero")
+    return result
+
+
+def _camera(entry: dict[str, Any]) -> Camera:
+    def fields(record: dict[str, Any]) -> dict[str, Any]:
+        return {k: tuple(v) if isinstance(v, list) else v for k, v in record.items()}
+
+    return Camera(
+        Lens(**entry["lens"]),
+        float(entry["blur_gain"]),
+        ToneCurve(np.array(entry["tone"], float).reshape(3, 256).T),
+        entry["ev_offset"],
+        float(entry["iso"]),
+        tuple(FittedFrame(**fields(frame)) for frame in entry["frames"]),
+        tuple(View(**fields(view)) for view in entry["breathing"]),
+    )

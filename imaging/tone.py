@@ -1,0 +1,54 @@
+"""Tone curves between linear sensor values and picture codes, both on 0 to 1."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+ToneName = Literal["srgb", "gamma", "contrast", "linear"]
+CODES = np.linspace(0, 1, 256)
+LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)  # Rec. 709
+
+
+def srgb_encode(linear: np.ndarray) -> np.ndarray:
+    """The paper's equation 3, after the exposure has been applied."""
+    x = np.clip(linear, 0, 1)
+    return np.where(x < 0.0031308, 12.92 * x, 1.055 * x ** (1 / 2.4) - 0.055)
+
+
+def srgb_decode(code: np.ndarray) -> np.ndarray:
+    return np.where(code < 0.04045, code / 12.92, ((code + 0.055) / 1.055) ** 2.4)
+
+
+def reinhard(radiance: np.ndarray, white: float) -> np.ndarray:
+    """x (1 + x / w²) / (1 + x): takes 0..white to 0..1, and is the identity for white = 1."""
+    x = np.clip(radiance, 0, white)
+    return x * (1 + x / white**2) / (1 + x)
+
+
+@dataclass(frozen=True)
+class ToneCurve:
+    """A camera's response, as the linear value at each of 256 evenly spaced codes."""
+
+    linear: np.ndarray  # (256, 3), rising from 0 to 1
+
+    @classmethod
+    def named(cls, name: ToneName) -> "ToneCurve":
+        """sRGB, a plain gamma of 1.8, a camera-like S-curve on top of sRGB, or no curve."""
+        curve = {
+            "srgb": srgb_decode(CODES),
+            "gamma": CODES**1.8,
+            "contrast": srgb_decode(CODES + 0.07 * np.sin(2 * np.pi * CODES)),
+            "linear": CODES,
+        }[name]
+        return cls(np.repeat(curve[:, None], 3, 1))
+
+    def decode(self, code: np.ndarray) -> np.ndarray:
+        """Codes (..., 3) to linear values."""
+        channels = [np.interp(code[..., c], CODES, self.linear[:, c]) for c in range(3)]
+        return np.stack(channels, -1).astype(np.float32)
+
+    def encode(self, linear: np.ndarray) -> np.ndarray:
+        """Linear values (..., 3) to codes, clipping at 1."""
+        channels = [np.interp(linear[..., c], self.linear[:, c], CODES) for c in range(3)]
+        return np.stack(channels, -1).astype(np.float32)

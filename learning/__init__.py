@@ -1,0 +1,1 @@
+"""Models, fitting, training and metrics, in torch."""

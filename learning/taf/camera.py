@@ -1,0 +1,112 @@
+"""The differentiable thin-lens camera: disk blur that depends on depth, with occlusion.
+
+The scene is cut into layers of equal depth, and a pixel between two layers belongs to both. With
+m_l a layer's mask, C_l the mask of that layer and all behind it, and K_l its disk,
+
+    picture = Σ_l T_l · K_l * (m_l · radiance) / K_l * C_l
+    T_l = Π over nearer layers k of (1 - K_k * m_k / K_k * C_k)
+
+Dividing by K * C continues each surface behind nearer ones, so a sharp edge before a blurred
+background has no halo, while a blurred edge turns transparent over what lies behind it.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from learning.taf.disk import disk_spectra, to_picture, to_spectrum
+
+_FAINT = 1e-3  # coverage below this is the transform's rounding error
+
+
+@dataclass(frozen=True)
+class Optics:
+    """Each frame's blur circle, c = slope · |dioptres - focus|, in pixels."""
+
+    focus: Tensor  # (frames,) dioptres
+    slope: Tensor  # (frames,) pixels a dioptre
+
+    def blur_px(self, dioptres: Tensor) -> Tensor:
+        """Diameters (frames, ...) for depths (...), negative behind the plane of focus."""
+        shape = (-1,) + (1,) * dioptres.ndim
+        return self.slope.view(shape) * (dioptres - self.focus.view(shape))
+
+
+def even_layers(dioptres: Tensor, optics: Optics, step_px: float, most: int) -> Tensor:
+    """Layer depths, far to near, that span a depth map in steps of at most `step_px` of blur."""
+    far, near = float(dioptres.detach().min()), float(dioptres.detach().max())
+    slope = float(optics.slope.detach().max())
+    near = max(near, far + 0.01 / max(slope, 1e-3))
+    count = min(most, math.ceil((near - far) * slope / step_px) + 1)
+    return torch.linspace(far, near, max(count, 2)).to(dioptres)
+
+
+def _cumulative_masks(dioptres: Tensor, layers: Tensor) -> Tensor:
+    """C_l, (layers, height, width): 1 up to the layer's depth, fading to 0 at the next nearer."""
+    nearer, steps = layers[1:, None, None], layers.diff()[:, None, None]
+    return torch.cat([((nearer - dioptres) / steps).clamp(0, 1), torch.ones_like(dioptres)[None]])
+
+
+def _own_masks(cumulative: Tensor) -> Tensor:
+    return cumulative.diff(dim=0, prepend=torch.zeros_like(cumulative[:1]))
+
+
+class Defocus:
+    """The linear map from radiance to blurred frames, for one depth map.
+
+    Gradients reach the radiance, the depth and the optics. Pictures wrap around, so pad them with
+    `disk.Margin`. `hidden_dioptres` is a second sheet of the scene, behind the visible one, and
+    infinite where there is none.
+    """
+
+    def __init__(
+        self, dioptres: Tensor, optics: Optics, layers: Tensor, hidden_dioptres: Tensor | None = None
+    ) -> None:
+        behind = _cumulative_masks(dioptres, layers)
+        masks = own = _own_masks(behind)
+        hidden_masks = None
+        if hidden_dioptres is not None:
+            hidden_behind = _cumulative_masks(hidden_dioptres, layers) * hidden_dioptres.isfinite()
+            hidden_masks = _own_masks(hidden_behind)
+            behind, own = torch.maximum(behind, hidden_behind), (masks + hidden_masks).clamp(max=1)
+        used = own.flatten(1).amax(1).nonzero().flatten().flip(0).tolist()  # near to far
+        self._masks = [masks[layer] for layer in used]
+        self._hidden_masks = [] if hidden_masks is None else [hidden_masks[i] for i in used]
+
+        # Sharing pixels between two layers adds step² / 6 to the mean of c², so take it off.
+        steps = optics.slope[:, None] * torch.gradient(layers)[0]
+        diameters = (optics.blur_px(layers) ** 2 - steps**2 / 6).clamp(min=1e-6).sqrt()
+        self._kernels, self._weights = [], []
+        through = torch.ones_like(dioptres)
+        for layer in used:
+            kernels = disk_spectra(diameters[:, layer], dioptres.shape)[:, None]
+            spectra = to_spectrum(torch.stack([own[layer], behind[layer]]))
+            covered, possible = to_picture(kernels * spectra).unbind(1)
+            weight = through / possible.clamp(min=_FAINT)
+            through = (through - weight * covered.clamp(min=0)).clamp(min=0)
+            self._kernels.append(kernels)  # (frames, 1, spectrum)
+            self._weights.append(weight[:, None])  # (frames, 1, height, width)
+        #: (frames, 1, height, width): the share of each pixel's rays that pass behind an edge and
+        #: meet nothing known. The other rays stand in for them.
+        self.unseen = through[:, None]
+        self._gain = 1 / (1 - self.unseen).clamp(min=_FAINT)
+
+    def __call__(self, radiance: Tensor, hidden_radiance: Tensor | None = None) -> Tensor:
+        """Radiance (channels, height, width) to frames (frames, channels, height, width)."""
+        frames = radiance.new_zeros(len(self._gain), *radiance.shape)
+        for index, (kernels, weight) in enumerate(zip(self._kernels, self._weights, strict=True)):
+            layer = self._masks[index] * radiance
+            if hidden_radiance is not None:
+                layer = layer.addcmul(self._hidden_masks[index], hidden_radiance)
+            frames.addcmul_(weight, to_picture(kernels * to_spectrum(layer)))
+        return frames * self._gain
+
+    def adjoint(self, frames: Tensor) -> Tensor:
+        """The transpose of the map from visible radiance: quicker than autograd's."""
+        frames = frames * self._gain
+        radiance = torch.zeros_like(frames[0])
+        for mask, kernels, weight in zip(self._masks, self._kernels, self._weights, strict=True):
+            radiance.addcmul_(mask, to_picture((kernels * to_spectrum(weight * frames)).sum(0)))
+        return radiance

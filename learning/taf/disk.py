@@ -1,0 +1,88 @@
+"""Disk kernels, and convolution with them in the Fourier domain.
+
+Spectra are real tensors (..., height, 2 · (width // 2 + 1)) with real and imaginary parts side by
+side. A symmetric kernel's spectrum is real, so filtering is then one plain multiplication.
+"""
+
+import math
+
+import cv2
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def disk_taps(diameter_px: Tensor, reach: int) -> Tensor:
+    """Normalised kernels (..., 2 reach + 1, 2 reach + 1), differentiable in the diameter c.
+
+    A tap at distance r weighs clamp(R + 0.5 - r, 0, 1), as in the TAF paper. The paper's R is
+    c / 2, whose soft rim blurs too much; this R gives the taps a true disk's variance, c² / 16.
+    """
+    square = diameter_px[..., None, None] ** 2
+    small = square.clamp(max=4)  # up to c = 2 only the four nearest neighbours take part
+    radius = small / (32 - 4 * small) + (square.clamp(min=4) / 4 - 7 / 16).sqrt() - 0.25
+    offsets = torch.arange(-reach, reach + 1, dtype=radius.dtype, device=radius.device)
+    taps = (radius + 0.5 - torch.hypot(offsets[:, None], offsets)).clamp(0, 1)
+    return taps / taps.sum((-2, -1), keepdim=True)
+
+
+def reach_px(diameter_px: Tensor | float) -> int:
+    """How far the widest of these kernels reaches from its centre."""
+    return max(1, math.ceil(float(torch.as_tensor(diameter_px).detach().abs().max()) / 2))
+
+
+def frequencies(shape: tuple[int, ...], like: Tensor) -> tuple[Tensor, Tensor]:
+    """Radians a pixel along a spectrum's rows and along its columns."""
+    rows = torch.fft.fftfreq(shape[-2]).to(like)
+    columns = torch.fft.rfftfreq(shape[-1]).to(like).repeat_interleave(2)
+    return 2 * math.pi * rows, 2 * math.pi * columns
+
+
+def disk_spectra(diameter_px: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """The transfer function of each disk, for pictures of this shape."""
+    reach = reach_px(diameter_px)
+    offsets = torch.arange(-reach, reach + 1).to(diameter_px)
+    rows, columns = frequencies(shape, diameter_px)
+    taps = disk_taps(diameter_px, reach)
+    return (rows[:, None] * offsets).cos() @ (taps @ (offsets[:, None] * columns).cos())
+
+
+def to_spectrum(picture: Tensor) -> Tensor:
+    return torch.view_as_real(torch.fft.rfft2(picture)).flatten(-2)
+
+
+def to_picture(spectrum: Tensor) -> Tensor:
+    """The inverse of `to_spectrum`, for pictures of even width."""
+    return torch.fft.irfft2(torch.view_as_complex(spectrum.unflatten(-1, (-1, 2))))
+
+
+class Margin:
+    """Pads pictures by at least `reach` a side, to a size that transforms quickly, and back."""
+
+    def __init__(self, shape: tuple[int, ...], reach: int) -> None:
+        self._height, self._width = shape[-2:]
+        self.shape = tuple(2 * cv2.getOptimalDFTSize((n + 1) // 2 + reach) for n in shape[-2:])
+        self._top = (self.shape[0] - self._height) // 2
+        self._left = (self.shape[1] - self._width) // 2
+
+    def pad(self, picture: Tensor, mode: str = "replicate") -> Tensor:
+        bottom = self.shape[0] - self._height - self._top
+        right = self.shape[1] - self._width - self._left
+        planes = picture.reshape(1, -1, self._height, self._width)
+        padded = functional.pad(planes, (self._left, right, self._top, bottom), mode)
+        return padded.reshape(*picture.shape[:-2], *self.shape)
+
+    def pad_smoothly(self, picture: Tensor) -> Tensor:
+        """Fade each edge into the opposite one: a seam would look in focus in every frame."""
+        for axis, size, before in ((-1, self.shape[1], self._left), (-2, self.shape[0], self._top)):
+            gap = size - picture.shape[axis]
+            fade = torch.linspace(-1, 1, gap).to(picture).mul(2.2).erf().add(1) / 2
+            first, last = picture.narrow(axis, 0, 1), picture.narrow(axis, -1, 1)
+            bridge = torch.lerp(last, first, fade if axis == -1 else fade[:, None])
+            after_end, before_start = bridge.split([gap - before, before], axis)
+            picture = torch.cat([before_start, picture, after_end], axis)
+        return picture
+
+    def crop(self, picture: Tensor) -> Tensor:
+        rows = slice(self._top, self._top + self._height)
+        return picture[..., rows, self._left : self._left + self._width]

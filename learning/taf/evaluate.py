@@ -1,0 +1,86 @@
+"""Scoring a result against a stack's truth, and against frames that the fit never saw."""
+
+from typing import Any
+
+import numpy as np
+
+from imaging.errors import InputError
+from imaging.exr import read_exr
+from imaging.pictures import read_header, read_photo
+from imaging.refocus import Result
+from imaging.stack import TRUE_DEPTH, TRUE_RADIANCE, Frame, Stack
+from imaging.tone import reinhard, srgb_encode
+from learning.metrics import depth_errors, psnr, ssim
+from learning.taf.config import Device, Shot
+from learning.taf.render import render
+
+INNER = np.s_[8:-8, 8:-8]
+
+
+def evaluate(stack: Stack, result: Result, device: Device = "auto") -> dict[str, Any]:
+    """Every figure that the stack allows, without a border of 8 pixels."""
+    fitted = {frame.file for frame in result.camera.frames}
+    missing = fitted - {frame.path.name for frame in stack.frames + stack.novel}
+    if missing or read_header(stack.frames[0].path).size != result.window[2:]:
+        raise InputError(f"the result was not fitted on {stack.folder}: its frames are different")
+    figures: dict[str, Any] = {"depth": result.depth_kind}
+    if (stack.folder / TRUE_RADIANCE).is_file():
+        figures |= _radiance_figures(_truth(stack, result, TRUE_RADIANCE, "RGB"), stack, result)
+    if (stack.folder / TRUE_DEPTH).is_file() and result.depth_kind != "none":
+        figures |= _depth_figures(_truth(stack, result, TRUE_DEPTH, "Z"), result)
+    left_out = [*stack.novel, *(f for f in stack.frames if f.path.name not in fitted)]
+    if left_out:
+        scores = [_frame_figures(frame, result, device) for frame in left_out]
+        figures |= {f"novel_{name}": float(np.mean([s[name] for s in scores])) for name in ("psnr", "ssim")}
+        figures["novel"] = scores
+    if len(figures) == 1:
+        raise InputError(
+            f"{stack.folder} has no truth and no frames left out: fit it with --leave-out first"
+        )
+    return figures
+
+
+def _truth(stack: Stack, result: Result, name: str, channel: str) -> np.ndarray:
+    pixels = read_exr(stack.folder / name, channel)
+    if pixels.shape[1::-1] != result.window[2:]:
+        raise InputError(f"{stack.folder / name} is not the size of the frames")
+    return pixels[INNER]
+
+
+def _radiance_figures(truth: np.ndarray, stack: Stack, result: Result) -> dict[str, float]:
+    """After one global scale, on a tone-mapped picture that ends at the brightest value recorded."""
+    white = 2.0 ** -min(stack.known("ev") or [frame.ev for frame in result.camera.frames])
+    found = result.framed(result.radiance)[INNER]
+    midtones = (truth > 0.02) & (truth < white / 2) & (found > 0)
+    if midtones.any():
+        found = found * np.median(truth[midtones] / found[midtones])
+    truth, found = (srgb_encode(reinhard(picture, white)) for picture in (truth, found))
+    return {"psnr": psnr(truth, found), "ssim": ssim(truth, found)}
+
+
+def _depth_figures(truth: np.ndarray, result: Result) -> dict[str, float]:
+    """Without the sky. Relative depth is first mapped to the truth, linearly in dioptres."""
+    solid = np.isfinite(truth) & (truth > 0)
+    if not solid.any():
+        return {}
+    truth, found = truth[solid].astype(float), result.framed(result.depth)[INNER][solid].astype(float)
+    if result.depth_kind == "relative":
+        design = np.c_[1 / found, np.ones_like(found)]
+        found = 1 / (design @ np.linalg.lstsq(design, 1 / truth, rcond=None)[0]).clip(min=1 / truth.max())
+    return depth_errors(truth, found)
+
+
+def _frame_figures(frame: Frame, result: Result, device: Device) -> dict[str, Any]:
+    if result.depth_kind == "relative" or (result.depth_kind == "metric" and not frame.focus_m):
+        raise InputError(f"{frame.path} cannot be predicted without focus distances")
+    shot = Shot(frame.focus_m, f_number=frame.f_number, ev=frame.ev)
+    found = np.rint(result.camera.tone.encode(render(result, shot, device)) * 255) / np.float32(255)
+    photo = read_photo(frame.path)
+    truth = photo.codes / np.float32(photo.white)
+    data = np.ones(truth.shape[:2], bool) if photo.blank is None else ~photo.blank
+    truth[~data] = found[~data]
+    return {
+        "file": frame.path.name,
+        "psnr": psnr(truth[INNER][data[INNER]], found[INNER][data[INNER]]),
+        "ssim": ssim(truth[INNER], found[INNER]),
+    }

@@ -1,0 +1,107 @@
+"""Fitting a stack: from pictures to radiance, depth and the camera."""
+
+import math
+
+import cv2
+import numpy as np
+import torch
+
+from imaging.optics import exposure_stops
+from imaging.pictures import read_header
+from imaging.progress import Progress, part, silent
+from imaging.refocus import Camera, FittedFrame, Result
+from imaging.stack import Stack
+from learning.devices import choose_device
+from learning.taf import detail, solver
+from learning.taf.breathing import breathing_views
+from learning.taf.config import FitConfig
+from learning.taf.networks import load_networks
+from learning.taf.reduced import Reduced, read_reduced
+from learning.taf.registration import enlargement
+
+FARTHEST_M = 10000.0  # what infinity is written as
+_WIDEST_BLUR_PX = 32  # across the scene's depth; the networks have seen no more
+
+
+@torch.no_grad()
+def fit(stack: Stack, config: FitConfig | None = None, progress: Progress = silent) -> Result:
+    """Recover the scene and the camera. `Result.notes` says what the pictures left open."""
+    config = config or FitConfig()
+    device = choose_device(config.device)
+    paths = [frame.path for frame in stack.frames]
+    size = read_header(paths[0]).size
+    # Time grows with pixels times frames, so a long stack is reduced further.
+    load = size[0] * size[1] * max(1, min(len(paths), solver.MOST_FRAMES) / 7)
+    factor = math.ceil(math.sqrt(load / (config.depth_megapixels * 1e6)))
+    for _ in range(2):
+        progress("aligning", 0)
+        frames = read_reduced(paths, factor)
+        calibration = solver.first_calibration(stack, frames, max(size), config)
+        plan = calibration.plan
+        excess = np.ptp(plan.focus) * np.median(plan.slopes(factor)) / _WIDEST_BLUR_PX
+        coarser = min(math.ceil(factor * excess), min(size) // 96)
+        if coarser <= factor:
+            break
+        factor = coarser
+
+    merging = part(progress, 0.7, 0.95)
+    if plan.kind == "none":
+        calibration = solver.calibrate_bracket(stack, frames, calibration)
+        radiance = detail.merge_exposures(paths, frames, calibration, merging)
+        dioptres = np.full(radiance.shape[:2], plan.focus[0], np.float32)
+        confidence = np.zeros_like(dioptres)
+    else:
+        networks = load_networks(device)
+        calibration, scene = solver.solve(stack, frames, calibration, networks, part(progress, 0.15, 0.7))
+        radiance, dioptres, confidence = scene.radiance, scene.dioptres, scene.confidence
+        if frames.factor > 1:
+            radiance = detail.add_detail(paths, frames, calibration, scene, merging)
+            jump = np.ptp(plan.depth_range) / 12
+            dioptres = detail.enlarge_depth(scene, radiance, frames.factor, jump)
+            confidence = cv2.resize(confidence, dioptres.shape[::-1])
+
+    corner = -calibration.registration.matrices[calibration.reference, :2, 2].round() * frames.factor
+    left, top = corner.astype(int).tolist()
+    window = (left, top, *size)
+    notes = plan.notes
+    if not stack.known("ev") and np.ptp(calibration.response.ev) > 0.5:
+        notes += ("No exposures were given, so they were estimated, and their scale is approximate.",)
+    progress("done", 1)
+    return Result(
+        radiance,
+        1 / dioptres.clip(min=1 / FARTHEST_M),
+        confidence[top : top + size[1], left : left + size[0]],
+        window,
+        plan.kind,
+        _camera(stack, frames, calibration, window),
+        notes,
+    )
+
+
+def _camera(stack: Stack, frames: Reduced, calibration: solver.Calibration, window: tuple[int, int, int, int]) -> Camera:
+    registration, plan, response = calibration.registration, calibration.plan, calibration.response
+    grow = enlargement(frames.factor)
+    centre = (np.array(window[2:]) - 1) / 2
+    fitted = []
+    for index, frame in enumerate(stack.frames):
+        matrix = grow @ registration.matrices[index] @ np.linalg.inv(grow)
+        x, y = matrix[:2] @ (*(centre + window[:2]), 1) - centre
+        red, green, blue = (2 ** (response.stops[index] - response.ev[index])).tolist()
+        fitted.append(
+            FittedFrame(
+                frame.path.name,
+                float(plan.focus[index]),
+                float(plan.f_numbers[index]),
+                float(response.ev[index]),
+                (red, green, blue),
+                float(registration.scales[index]),
+                math.degrees(math.atan2(matrix[1, 0], matrix[0, 0])),
+                (float(x), float(y)),
+            )
+        )
+    seen = np.any([registration.field(i, valid) for i, valid in enumerate(frames.valid)], 0)
+    views = breathing_views(tuple(fitted), calibration.reference, seen, window, frames.factor)
+    iso, offset = float(np.median(stack.known("iso") or 100)), stack.ev_offset
+    if offset is not None and not stack.known("f_number"):  # the stack's exposures count it as f/1
+        offset -= exposure_stops(1, plan.f_numbers[0])
+    return Camera(plan.lens, plan.gain, response.tone, offset, iso, tuple(fitted), views)

@@ -1,0 +1,172 @@
+"""Photographing a fitted scene at any focus, aperture and exposure."""
+
+import dataclasses
+import itertools
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from imaging.errors import InputError
+from imaging.exr import write_exr
+from imaging.folders import new_file, new_folder
+from imaging.optics import exposure_stops
+from imaging.pictures import SUFFIXES, write_picture
+from imaging.progress import Progress, silent
+from imaging.refocus import Result, View
+from learning.devices import choose_device
+from learning.taf.camera import Defocus, Optics
+from learning.taf.config import Device, Shot, Sweep
+from learning.taf.disk import Margin, reach_px
+from learning.taf.hidden import hidden_sheet
+from learning.taf.registration import similarity, translation, warp
+
+MAX_BLUR_PX = 600
+_TILE_PX = 448
+_STEP_PX, _STEP_SHARE = 1.2, 0.12  # layers differ by this much blur, or this share of it
+
+
+@dataclass(frozen=True)
+class Settings:
+    focus_dioptres: float
+    f_number: float
+    ev: float
+
+
+def settings_for(result: Result, shot: Shot) -> Settings:
+    """Resolve a shot against the stack that was fitted."""
+    camera = result.camera
+    focus = camera.typical("focus_dioptres") if shot.focus_m is None else 1 / shot.focus_m
+    if shot.focus_at is not None:
+        (x, y), (width, height) = shot.focus_at, result.window[2:]
+        if not (0 <= x < width and 0 <= y < height):
+            raise InputError(f"pixel {x} {y} is outside the picture, which is {width} × {height}")
+        focus = 1 / float(result.framed(result.depth)[y, x])
+    if focus * camera.lens.focal_length_mm >= 1000:
+        raise InputError(f"a {camera.lens.focal_length_mm:g} mm lens cannot focus at {1 / focus:g} m")
+    f_number = shot.f_number or camera.typical("f_number")
+    ev = camera.typical("ev") if shot.ev is None else shot.ev
+    if shot.shutter_s:
+        if camera.ev_offset is None:
+            raise InputError("the stack had no exposure times for --shutter to go by: use --ev")
+        ev = exposure_stops(shot.shutter_s, f_number, shot.iso or camera.iso) + camera.ev_offset
+    elif shot.iso:
+        ev += exposure_stops(1, f_number, shot.iso) - exposure_stops(1, camera.typical("f_number"), camera.iso)
+    return Settings(focus, f_number, ev)
+
+
+@torch.no_grad()
+def render(result: Result, shot: Shot, device: Device = "auto") -> np.ndarray:
+    """Linear light (height, width, 3), with 1 for white. `result.camera.tone` encodes it."""
+    settings, camera = settings_for(result, shot), result.camera
+    view = camera.view(settings.focus_dioptres) if shot.breathing else View(0, 1, (0, 0))
+    light = result.radiance
+    if result.depth_kind != "none":
+        slope = camera.lens.blur_px_per_dioptre(settings.focus_dioptres, settings.f_number)
+        blur_px = (1 / result.depth - settings.focus_dioptres) * (slope * camera.blur_gain / view.scale)
+        if abs(blur_px).max() > MAX_BLUR_PX:
+            raise InputError(
+                f"these settings give blur circles of {abs(blur_px).max():.0f} pixels, and the "
+                f"limit is {MAX_BLUR_PX}: close the aperture, or focus nearer the scene"
+            )
+        light = defocus(light, blur_px, choose_device(device))
+    if abs(view.scale - 1) + np.abs(view.shift_px).sum() > 1e-5:
+        left, top, width, height = result.window
+        centre = np.array([width - 1, height - 1]) / 2
+        matrix = translation(*centre + (left, top)) @ similarity(1 / view.scale, 0, 0, 0) @ translation(*-centre - view.shift_px)
+        # Resampled as square roots, highlights leave no dark ring.
+        light = warp(cv2.sqrt(light), matrix, (width, height), cv2.INTER_CUBIC).clip(min=0) ** 2
+    else:
+        light = result.framed(light)
+    return light * np.float32(2**settings.ev)
+
+
+def defocus(radiance: np.ndarray, blur_px: np.ndarray, device: torch.device) -> np.ndarray:
+    """Blur by signed diameters, larger for nearer, a tile at a time so that memory stays small."""
+    widest = float(abs(blur_px).max())
+    steps = [0.0]
+    while steps[-1] <= widest:
+        steps.append(steps[-1] + max(_STEP_PX, _STEP_SHARE * steps[-1]))
+    layers = torch.tensor([-step for step in steps[:0:-1]] + steps, device=device)
+    unit = Optics(torch.zeros(1, device=device), torch.ones(1, device=device))
+    hidden = hidden_sheet(radiance, blur_px, max(2.0, float(np.ptp(blur_px)) / 12), reach_px(widest))
+
+    def tensor(array: np.ndarray) -> torch.Tensor:
+        planes = torch.from_numpy(array).to(device)
+        return planes.permute(2, 0, 1) if array.ndim == 3 else planes
+
+    def around(tile: tuple[slice, ...], reach: int) -> tuple[slice, ...]:
+        return tuple(slice(max(s.start - reach, 0), s.stop + reach) for s in tile)
+
+    picture = np.empty_like(radiance)
+    side = max(_TILE_PX, 3 * round(widest))
+    edges = [np.linspace(0, n, math.ceil(n / side) + 1).astype(int) for n in blur_px.shape]
+    for tile in itertools.product(*(itertools.starmap(slice, itertools.pairwise(e)) for e in edges)):
+        nearby = around(tile, reach_px(steps[-1]))
+        behind = hidden[1][nearby]
+        local = max(abs(blur_px[nearby]).max(), abs(behind[np.isfinite(behind)]).max(initial=0))
+        reach = reach_px(next(step for step in steps if step > local))
+        region = around(tile, reach)
+        at_border = any(r.start == 0 or r.stop > n for r, n in zip(region, blur_px.shape, strict=True))
+        margin = Margin(blur_px[region].shape, reach * at_border)
+        light, depth, hidden_light, hidden_depth = (
+            margin.pad(tensor(array[region])) for array in (radiance, blur_px, *hidden)
+        )
+        blurred = margin.crop(Defocus(depth, unit, layers, hidden_depth)(light, hidden_light)[0])
+        rows, columns = (slice(t.start - r.start, t.stop - r.start) for t, r in zip(tile, region, strict=True))
+        picture[tile] = blurred[:, rows, columns].clamp(min=0).permute(1, 2, 0).cpu().numpy()
+    return picture
+
+
+def sweep_shots(result: Result, first: Shot, sweep: Sweep) -> list[Shot]:
+    """The shots of a sweep. One with no end given pulls focus through the whole stack."""
+    if not sweep.moves:
+        focus = [frame.focus_dioptres for frame in result.camera.frames]
+        if first.focus_m is None and first.focus_at is None:
+            first = dataclasses.replace(first, focus_m=_distance_m(max(focus)))
+        sweep = dataclasses.replace(sweep, to_focus_m=_distance_m(min(focus)))
+    last = dataclasses.replace(first, f_number=sweep.to_f_number or first.f_number)
+    if sweep.to_focus_m or sweep.to_focus_at:
+        last = dataclasses.replace(last, focus_m=sweep.to_focus_m, focus_at=sweep.to_focus_at)
+    if sweep.to_ev is not None:
+        last = dataclasses.replace(last, ev=sweep.to_ev, shutter_s=None, iso=None)
+    start, end = settings_for(result, first), settings_for(result, last)
+    return [
+        Shot(_distance_m(focus), f_number=float(f_number), ev=float(ev), breathing=first.breathing)
+        for focus, f_number, ev in zip(
+            np.linspace(start.focus_dioptres, end.focus_dioptres, sweep.frames),
+            np.geomspace(start.f_number, end.f_number, sweep.frames),
+            np.linspace(start.ev, end.ev, sweep.frames),
+            strict=True,
+        )
+    ]
+
+
+def _distance_m(dioptres: float) -> float:
+    return float(1 / dioptres) if dioptres > 0 else math.inf
+
+
+def render_file(result: Result, shot: Shot, out: Path, device: Device = "auto", overwrite: bool = False) -> None:
+    """Write one picture: linear as .exr, and through the camera's tone curve otherwise."""
+    if out.suffix.lower() not in (*SUFFIXES, ".exr"):
+        raise InputError(f"{out} must end in one of {', '.join(SUFFIXES)} or .exr")
+    with new_file(out, overwrite) as path:
+        light = render(result, shot, device)
+        if out.suffix.lower() == ".exr":
+            write_exr(path, "RGB", light)
+        else:
+            write_picture(path, result.camera.tone.encode(light))
+
+
+def render_frames(
+    result: Result, shots: list[Shot], out: Path, suffix: str = ".png", device: Device = "auto", progress: Progress = silent
+) -> None:
+    """Write a new folder of pictures, numbered from 0000."""
+    with new_folder(out) as folder:
+        for index, shot in enumerate(shots):
+            progress(f"rendering frame {index}", index / len(shots))
+            render_file(result, shot, folder / f"{index:04d}{suffix}", device)
+    progress("done", 1)

@@ -1,0 +1,114 @@
+"""Training stacks: one sharp render, photographed at random settings by an imperfect camera."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from imaging.sensor import Sensor
+from imaging.tone import CODES, ToneCurve
+from learning.taf.camera import Defocus, Optics, even_layers
+from learning.taf.disk import Margin, reach_px
+from learning.taf.hidden import hidden_sheet
+from learning.taf.sweep import PLANES
+from learning.taf.views import Views, code_noise, make_views
+
+_ZOOM = 2  # renders have twice the frames' resolution, so that edges fall inside pixels
+
+
+@dataclass(frozen=True)
+class Example:
+    views: Views
+    planes: Tensor
+    dioptres: Tensor  # (height, width)
+    radiance: Tensor  # (3, height, width)
+
+
+def simulate(radiance: np.ndarray, depth_m: np.ndarray, rng: np.random.Generator) -> Example:
+    """A stack of a scene, half its size, with the depth range scaled to 0..1 "dioptres"."""
+    dioptres = 1 / depth_m
+    far, near = np.percentile(dioptres, [0.5, 99.5])
+    dioptres = np.clip((dioptres - far) / max(near - far, 1e-3), -0.05, 1.05).astype(np.float32)
+    radiance = radiance[..., rng.permutation(3)]
+    grey = radiance.mean(-1, keepdims=True)
+    radiance = grey + rng.uniform(0.3, 1) * (radiance - grey)
+    radiance *= rng.uniform(0.08, 0.3) / np.percentile(grey, 40)
+    focus, slope, ev = _settings(rng, hdr=np.percentile(radiance, 98) > 2.5)
+    rough = rng.random() < 0.3  # a real camera: JPEG, a soft lens, an inexact calibration
+
+    frames = _blur(radiance, dioptres, Optics(_tensor(focus), _tensor(slope * _ZOOM)))
+    softness = _ZOOM * rng.uniform(0.25, 0.7 if rough else 0.45)
+    sensor = Sensor(ToneCurve.named("srgb"), 10 ** rng.uniform(3.3 if rough else 3.9, 4.7))
+    size = (radiance.shape[1] // _ZOOM, radiance.shape[0] // _ZOOM)
+    breathing = rng.choice([0, 0.01, 0.07]) * (focus - focus.max()) / max(np.ptp(focus), 1)
+    codes, seen = [], []
+    for frame, stops, growth in zip(frames, ev, breathing, strict=True):
+        shift = -growth * np.array(size) / 2
+        to_frame = np.c_[np.eye(2) * (1 + growth), shift + rng.normal(0, 1, 2) * (growth != 0)]
+        to_render = _ZOOM * cv2.invertAffineTransform(to_frame)
+        frame = _resample(cv2.GaussianBlur(frame, (0, 0), softness), to_render, size, cv2.INTER_CUBIC)
+        picture = sensor.capture(frame, stops + rng.normal(0, 0.02 if rough else 0.002), rng)
+        if rough and rng.random() < 0.5:
+            quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(88, 99))]
+            picture = cv2.imdecode(cv2.imencode(".jpg", picture, quality)[1], cv2.IMREAD_COLOR)
+        to_frame[:, 2] += rng.normal(0, 0.2 if rough else 0.02, 2)
+        codes.append(_resample(picture.astype(np.float32) / 255, to_frame, size, cv2.INTER_LANCZOS4))
+        seen.append(np.ones(size[::-1], bool))
+        if rng.random() < 0.15 and len(seen) > 1:  # a frame that misses an edge of the field
+            seen[-1][np.s_[: rng.integers(1, 16)] if rng.random() < 0.5 else np.s_[:, -12:]] = False
+
+    error = 0.04 if rough else 0.003
+    tone = ToneCurve(sensor.tone.decode(np.stack([CODES ** rng.normal(1, error)] * 3, -1)))
+    stated = Optics(
+        _tensor(focus + rng.normal(0, error / 3, len(focus)) * (np.ptp(focus) > 0)),
+        _tensor(slope * rng.normal(1, 2 * error)),
+    )
+    stack = np.stack(codes)
+    views = make_views(stack, np.stack(seen), tone, ev, stated, code_noise(stack))
+    low, high = min(0, focus.min()), max(1, focus.max())
+    behind_only = np.ptp(focus) == 0 and focus[0] >= 1
+    planes = torch.linspace(
+        low - rng.uniform(0.03, 0.25), high + rng.uniform(0.03, 0.25) * (not behind_only), PLANES
+    )
+    sharp = cv2.GaussianBlur(radiance, (0, 0), softness)[::_ZOOM, ::_ZOOM]
+    return Example(views, planes, _tensor(dioptres[::_ZOOM, ::_ZOOM]), _tensor(sharp).permute(2, 0, 1))
+
+
+def _settings(rng: np.random.Generator, hdr: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each frame's focus, blur slope and exposure."""
+    count = rng.choice([2, 3, 4, 5, 7, 10], p=[0.07, 0.1, 0.1, 0.55, 0.12, 0.06])
+    slope = np.full(count, np.clip(rng.lognormal(np.log(11), 0.42), 3.5, 28))
+    inset = 0.2 if rng.random() < 0.2 else 0.05  # some scenes reach beyond the focus range
+    focus = np.linspace(rng.uniform(0.97 - inset, 1.1), rng.uniform(-0.2, inset), count)
+    focus += rng.normal(0, rng.choice([0, 0, 0.25 / count]), count)
+    kind = rng.random()
+    if kind < 0.04:  # aperture only
+        focus[:] = 1.05
+        slope *= np.geomspace(0.15, 1.2, count)
+    elif kind < 0.45:
+        slope *= np.geomspace(1.4, 0.7, count)[:: rng.choice([1, 1, -1])]
+    if rng.random() < (0.85 if hdr else 0.1):
+        ev = np.linspace(rng.uniform(-3.5, -2), rng.uniform(0, 1.8), count)
+        return focus, slope, rng.permutation(ev)
+    return focus, slope, np.zeros(count)
+
+
+def _blur(radiance: np.ndarray, dioptres: np.ndarray, optics: Optics) -> np.ndarray:
+    layers = even_layers(_tensor(dioptres), optics, 1.25 * _ZOOM, 16)
+    reach = reach_px(optics.blur_px(layers))
+    hidden = hidden_sheet(radiance, dioptres, 1.5 * _ZOOM / float(optics.slope.max()), reach)
+    margin = Margin(dioptres.shape, reach)
+    sheets = [margin.pad(_tensor(sheet).permute(2, 0, 1)) for sheet in (radiance, hidden[0])]
+    defocus = Defocus(margin.pad(_tensor(dioptres)), optics, layers, margin.pad(_tensor(hidden[1])))
+    return margin.crop(defocus(*sheets)).permute(0, 2, 3, 1).contiguous().numpy()
+
+
+def _resample(picture: np.ndarray, to_source: np.ndarray, size: tuple[int, int], kernel: int) -> np.ndarray:
+    flags = kernel | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(picture, to_source, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _tensor(array: np.ndarray) -> Tensor:
+    return torch.from_numpy(np.ascontiguousarray(array, np.float32))

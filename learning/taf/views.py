@@ -1,0 +1,108 @@
+"""A stack as the solver sees it: aligned frames in units of radiance, with their noise."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from imaging.tone import CODES, ToneCurve, srgb_decode
+from learning.taf.camera import Optics
+
+CLIPPED = 0.975  # codes above this may be at the sensor's limit, noise included
+_LEAST_NOISE = 0.6 / 255
+_FINE = np.linspace(0, 1, 4096)
+
+
+@dataclass(frozen=True)
+class Views:
+    radiance: Tensor  # (frames, 3, height, width); gaps and clipped values filled from the others
+    noise: Tensor  # (frames, 3, height, width) standard deviation
+    seen: Tensor  # (frames, 1, height, width) 1 inside the frame's field
+    clipped: Tensor  # (frames, 3, height, width) 1 where the frame gives only a lower bound
+    ev: Tensor  # (frames,)
+    optics: Optics
+
+    @property
+    def usable(self) -> Tensor:
+        return self.seen * (1 - self.clipped)
+
+    def compress(self, radiance: Tensor) -> Tensor:
+        """Radiance on a scale like the codes of a middle exposure, continued past white."""
+        return torch.asinh((radiance.clamp(min=0) * 2 ** self.ev.median() + 0.003).sqrt())
+
+    def expand(self, compressed: Tensor) -> Tensor:
+        return (compressed.clamp(min=0).sinh() ** 2 - 0.003).clamp(min=0) / 2 ** self.ev.median()
+
+
+def code_noise(codes: Iterable[np.ndarray]) -> float:
+    """The noise of frames (frames, height, width, 3), from their smoothest quarter."""
+    second_difference = np.array([1, -2, 1], np.float32) / np.sqrt(6, dtype=np.float32)
+    energies = []
+    for frame in codes:
+        green = np.ascontiguousarray(frame[..., 1])
+        energy = cv2.sepFilter2D(green, -1, second_difference, second_difference) ** 2
+        level = cv2.blur(green, (8, 8))[::8, ::8]
+        energies.append(cv2.blur(energy, (8, 8))[::8, ::8][(level > 0.05) & (level < 0.9)])
+    pooled = np.concatenate(energies)
+    return max(_LEAST_NOISE, float(np.sqrt(np.percentile(pooled, 25)))) if pooled.size else 1 / 255
+
+
+def code_slope(tone: ToneCurve) -> np.ndarray:
+    """d linear / d code, (256, 3). A curve that is flat in the shadows does not make them exact."""
+    srgb = np.gradient(srgb_decode(CODES), CODES)[:, None]
+    return np.maximum(np.gradient(tone.linear, CODES, axis=0), np.minimum(srgb, 0.3) / 2)
+
+
+def look_up(table: np.ndarray, codes: Tensor) -> Tensor:
+    """Evaluate a table (256, 3) at codes (..., 3, height, width)."""
+    fine = np.concatenate([np.interp(_FINE, CODES, column) for column in table.T])
+    start = torch.arange(3, device=codes.device, dtype=torch.int32)[:, None, None] * len(_FINE)
+    index = (codes.clamp(0, 1) * (len(_FINE) - 1) + 0.5).int() + start
+    return torch.from_numpy(fine).to(codes).index_select(0, index.flatten()).view(codes.shape)
+
+
+def make_views(
+    codes: np.ndarray, seen: np.ndarray, tone: ToneCurve, stops: np.ndarray, optics: Optics, noise: float
+) -> Views:
+    """Views from aligned codes (frames, height, width, 3) and fields (frames, height, width).
+
+    `stops` is each frame's exposure, or each of its channels'.
+    """
+    like = optics.focus
+    planes = torch.from_numpy(codes).to(like).permute(0, 3, 1, 2).contiguous()
+    inside = torch.from_numpy(seen).to(like)[:, None]
+    exposures = torch.from_numpy(stops).to(like).view(len(codes), -1)
+    gain = 2 ** -exposures[..., None, None]
+    radiance = look_up(tone.linear, planes) * gain
+    # From smoothed codes: weights that followed each pixel's own noise would bias the mean.
+    sigma = look_up(code_slope(tone), (planes + smooth(planes, 1)) / 2) * gain * noise
+    clipped = (planes > CLIPPED).to(like)
+    weight = inside * (1 - clipped) / sigma**2
+    total = weight.sum(0)
+    merged = torch.where(total > 0, (weight * radiance).sum(0) / total, (inside * radiance).amax(0))
+    radiance = torch.where(clipped > 0, torch.maximum(radiance, merged), radiance)
+    return Views(torch.where(inside > 0, radiance, merged), sigma, inside, clipped, exposures.mean(1), optics)
+
+
+def smooth(planes: Tensor, passes: int) -> Tensor:
+    """Binomial blur of (..., height, width), with a variance of half a pixel a pass."""
+    flat = planes.reshape(1, -1, *planes.shape[-2:])
+    flat = functional.pad(flat, (passes,) * 4, "replicate")
+    for _ in range(2 * passes):
+        flat = flat[..., 1:] + flat[..., :-1]
+        flat = flat[..., 1:, :] + flat[..., :-1, :]
+    return (flat / 16**passes).view(planes.shape)
+
+
+def spread(planes: Tensor, reach: int) -> Tensor:
+    """The largest value within `reach` pixels, for (..., height, width)."""
+    flat = planes.reshape(1, -1, *planes.shape[-2:])
+    flat = functional.pad(flat, (reach,) * 4, "replicate")
+    for _ in range(2 * reach):
+        flat = torch.maximum(flat[..., 1:], flat[..., :-1])
+        flat = torch.maximum(flat[..., 1:, :], flat[..., :-1, :])
+    return flat.view(planes.shape)

@@ -1,0 +1,138 @@
+"""Linear pictures and depth from Cycles, through a thin lens, leaving the scene as it was."""
+
+import math
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import _cycles
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from imaging.errors import InputError
+from imaging.optics import Lens
+from synthgen.image_files import read_passes
+from synthgen.quiet import quiet
+
+_NOTHING_HIT = 1e9  # Cycles writes 1e10 where a ray leaves the scene
+
+
+@dataclass(frozen=True)
+class Studio:
+    """A private copy of a scene's settings and camera. It shares the scene's objects."""
+
+    scene: bpy.types.Scene
+    lens: Lens
+    metres_per_unit: float
+    scratch: Path
+
+    def sharp(self, view_mm: float) -> tuple[np.ndarray, np.ndarray]:
+        """Radiance and depth in metres (infinite for sky) through a pinhole of this focal length."""
+        self.scene.camera.data.dof.use_dof = False
+        radiance, depth = self._render(view_mm)
+        return radiance, np.where(depth < _NOTHING_HIT, depth * self.metres_per_unit, np.inf)
+
+    def survey(self) -> np.ndarray:
+        """Depth alone, quickly."""
+        cycles = self.scene.cycles
+        saved = cycles.samples, cycles.use_denoising
+        cycles.samples, cycles.use_denoising = 1, False
+        depth = self.sharp(self.lens.focal_length_mm)[1]
+        cycles.samples, cycles.use_denoising = saved
+        return depth
+
+    def defocused(self, view_mm: float, focus_m: float, f_number: float) -> np.ndarray:
+        """Radiance with the field of view of `view_mm` and the blur of the thin lens."""
+        # Cycles blurs by L² / N' a dioptre for lens L, and takes L for scene units, not metres.
+        blur_mm = self.lens.blur_px_per_dioptre(1 / focus_m, f_number) * self.lens.pixel_mm
+        dof = self.scene.camera.data.dof
+        dof.use_dof = True
+        dof.aperture_fstop = view_mm**2 / 1000 / blur_mm * self.metres_per_unit
+        dof.focus_distance = min(focus_m, 1e5) / self.metres_per_unit
+        return self._render(view_mm)[0]
+
+    def _render(self, view_mm: float) -> tuple[np.ndarray, np.ndarray]:
+        self.scene.camera.data.lens = view_mm
+        self.scene.cycles.seed += 1  # frames must not share their noise
+        self.scene.update_tag()  # with persistent data, new settings are otherwise ignored
+        self.scene.render.filepath = str(self.scratch / "render.exr")
+        with quiet():
+            bpy.ops.render.render(write_still=True, scene=self.scene.name)
+        passes = read_passes(self.scratch / "render.exr")
+        radiance = np.stack([passes[f"Combined.{channel}"] for channel in "RGB"], -1)
+        return np.nan_to_num(radiance).clip(min=0), passes["Depth.Z"]
+
+
+def picture_size(scene: bpy.types.Scene) -> tuple[int, int]:
+    """The scene's output size in square pixels."""
+    render = scene.render
+    share = render.resolution_percentage / 100
+    height = render.resolution_y * render.pixel_aspect_y / render.pixel_aspect_x
+    return math.floor(render.resolution_x * share), math.floor(height * share)
+
+
+@contextmanager
+def studio(
+    original: bpy.types.Scene, size: tuple[int, int], samples: int, focal_length_mm: float | None
+) -> Iterator[Studio]:
+    if original.camera is None or original.camera.type != "CAMERA":
+        raise InputError(f"the scene {original.name!r} has no camera")
+    graph = original.view_layers[0].depsgraph
+    graph.update()
+    seen = original.camera.evaluated_get(graph)  # with its parents, constraints and animation
+    if seen.data.type != "PERSP":
+        raise InputError(f"the camera {seen.name!r} is not a perspective camera")
+
+    with ExitStack() as cleanup:
+        scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        camera = bpy.data.cameras.new("afterlens")
+        cleanup.callback(bpy.data.cameras.remove, camera)  # removes its object too
+        scene = original.copy()
+        cleanup.callback(bpy.data.scenes.remove, scene)
+        for name in ("sensor_fit", "sensor_width", "sensor_height", "shift_x", "shift_y"):
+            setattr(camera, name, getattr(seen.data, name))
+        camera.clip_start, camera.clip_end = seen.data.clip_start, seen.data.clip_end
+        scene.camera = bpy.data.objects.new("afterlens", camera)
+        location, rotation, _ = seen.matrix_world.decompose()
+        scene.camera.matrix_world = Matrix.LocRotScale(location, rotation, None)
+        scene.collection.objects.link(scene.camera)
+        _configure(scene, size, samples)
+
+        pixel_mm = {
+            "AUTO": camera.sensor_width / max(size),
+            "HORIZONTAL": camera.sensor_width / size[0],
+            "VERTICAL": camera.sensor_height / size[1],
+        }[camera.sensor_fit]
+        units = scene.unit_settings
+        metres_per_unit = 1.0 if units.system == "NONE" else units.scale_length
+        lens = Lens(focal_length_mm or seen.data.lens, pixel_mm)
+        yield Studio(scene, lens, metres_per_unit, scratch)
+
+
+def _configure(scene: bpy.types.Scene, size: tuple[int, int], samples: int) -> None:
+    scene.animation_data_clear()
+    scene.timeline_markers.clear()  # a marker would switch back to the user's camera
+    render, cycles = scene.render, scene.cycles
+    render.engine = "CYCLES"
+    render.resolution_x, render.resolution_y, render.resolution_percentage = *size, 100
+    render.pixel_aspect_x = render.pixel_aspect_y = 1
+    render.use_compositing = render.use_sequencer = render.use_border = False
+    render.use_motion_blur = render.use_multiview = render.use_freestyle = False
+    render.film_transparent, render.use_persistent_data = False, True
+    if hasattr(render.image_settings, "media_type"):  # Blender 5
+        render.image_settings.media_type = "MULTI_LAYER_IMAGE"
+    render.image_settings.file_format = "OPEN_EXR_MULTILAYER"
+    render.image_settings.color_depth, render.image_settings.exr_codec = "32", "NONE"
+    cycles.device, cycles.samples, cycles.time_limit, cycles.film_exposure = "CPU", samples, 0, 1
+    cycles.use_adaptive_sampling, cycles.use_layer_samples = False, "IGNORE"
+    cycles.use_denoising = _cycles.with_openimagedenoise
+    if cycles.use_denoising:
+        cycles.denoiser, cycles.denoising_prefilter = "OPENIMAGEDENOISE", "FAST"
+        cycles.denoising_quality = "BALANCED"
+    shown = next((layer for layer in scene.view_layers if layer.use), scene.view_layers[0])
+    for layer in scene.view_layers:
+        layer.use = layer == shown
+    shown.use_pass_z = shown.use_pass_combined = True

@@ -1,0 +1,51 @@
+"""Cycles materials for procedural scenes."""
+
+import bpy
+import numpy as np
+
+from synthgen import textures
+
+
+def principled(name: str) -> tuple[bpy.types.Material, bpy.types.Node]:
+    material = bpy.data.materials.new(name)
+    material.use_nodes = True
+    shader = next(node for node in material.node_tree.nodes if node.type == "BSDF_PRINCIPLED")
+    return material, shader
+
+
+def glowing(colour: np.ndarray, radiance: float) -> bpy.types.Material:
+    material, shader = principled("glow")
+    shader.inputs["Base Color"].default_value = (0, 0, 0, 1)
+    shader.inputs["Specular IOR Level"].default_value = 0
+    shader.inputs["Emission Color"].default_value = (*colour, 1)
+    shader.inputs["Emission Strength"].default_value = radiance
+    return material
+
+
+def surface(
+    rng: np.random.Generator, tiles_per_unit: float, plain_share: float, glossy_share: float
+) -> bpy.types.Material:
+    """A plain or textured surface that is matte, glossy or metallic."""
+    material, shader = principled("surface")
+    glossy = rng.random() < glossy_share
+    shader.inputs["Roughness"].default_value = rng.uniform(*((0.15, 0.4) if glossy else (0.5, 1)))
+    shader.inputs["Metallic"].default_value = float(glossy and rng.random() < 0.25)
+    if rng.random() < plain_share:
+        shader.inputs["Base Color"].default_value = (*textures.colour(rng), 1)
+        return material
+
+    albedo = textures.texture(rng)
+    image = bpy.data.images.new("albedo", textures.SIZE, textures.SIZE, float_buffer=True)
+    image.pixels.foreach_set(np.dstack([albedo, np.ones_like(albedo[..., 0])]).ravel())
+    nodes, links = material.node_tree.nodes, material.node_tree.links
+    coordinates, mapping, lookup = (
+        nodes.new(f"ShaderNode{kind}") for kind in ("TexCoord", "Mapping", "TexImage")
+    )
+    mapping.inputs["Scale"].default_value = (tiles_per_unit,) * 3
+    mapping.inputs["Location"].default_value = rng.random(3)
+    mapping.inputs["Rotation"].default_value.z = rng.choice([0, rng.uniform(0, np.pi)])
+    lookup.image, lookup.projection, lookup.extension = image, "BOX", "MIRROR"
+    links.new(coordinates.outputs["Object"], mapping.inputs["Vector"])
+    links.new(mapping.outputs["Vector"], lookup.inputs["Vector"])
+    links.new(lookup.outputs["Color"], shader.inputs["Base Color"])
+    return material

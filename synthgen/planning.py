@@ -1,0 +1,75 @@
+"""Choosing each frame's focus, aperture and exposure for a scene."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from imaging.errors import InputError
+from imaging.optics import Lens, exposure_stops
+from imaging.values import per_frame
+from synthgen.config import StackConfig
+
+BLUR_STEP_PX = 3.0
+EV_OFFSET = 8.0  # where only total exposures are given, 1/64 s at f/2 counts as 0
+HDR_EXPOSURES = (1.0, -1.5, 0.0, -3.0, 0.5)  # dark and bright frames alternate along the sweep
+
+
+@dataclass(frozen=True)
+class Shot:
+    focus_m: float
+    f_number: float
+    ev: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    shots: tuple[Shot, ...]
+    novel: tuple[Shot, ...]
+    ev_offset: float
+
+    def shutter_s(self, shot: Shot) -> float:
+        return 2 ** (shot.ev - self.ev_offset - exposure_stops(1, shot.f_number))
+
+
+def plan_stack(config: StackConfig, lens: Lens, depth_m: np.ndarray, hdr: bool) -> Plan:
+    """Fill in the settings that `config` leaves open, for a scene with this depth map."""
+    count = config.frame_count
+    near, far = np.percentile(1 / depth_m, [99.5, 0.5])  # dioptres
+    if near == 0 and not config.focus_m:
+        raise InputError("the camera sees nothing to focus on: check the scene, or give --focus")
+    far = max(far, near / 20)
+    near = max(near, far * 1.2)  # a flat scene still needs a sweep
+    focus = per_frame("--focus", config.focus_m or tuple(1 / np.linspace(near, far, count)), count)
+    if min(focus) * 1000 <= lens.focal_length_mm:
+        raise InputError(
+            f"a {lens.focal_length_mm:g} mm lens cannot focus at {min(focus):g} m: check the "
+            "distances and the scene's unit scale"
+        )
+    step = lens.blur_px_per_dioptre((near + far) / 2, 1) * (near - far) / max(count - 1, 4)
+    automatic = (round(float(np.clip(step / BLUR_STEP_PX, 1, 22)), 1),)
+    apertures = per_frame("--f-number", config.f_number or automatic, count)
+
+    if config.shutter_s:
+        times = per_frame("--shutter", config.shutter_s, count)
+        stops = [exposure_stops(*pair) for pair in zip(times, apertures, strict=True)]
+        offset = -float(np.median(stops))
+        exposures = tuple(stop + offset for stop in stops)
+    else:
+        sweep = tuple(np.resize(HDR_EXPOSURES, count)) if hdr else (0.0,)
+        offset, exposures = EV_OFFSET, per_frame("--ev", config.ev or sweep, count)
+
+    shots = tuple(Shot(*map(float, s)) for s in zip(focus, apertures, exposures, strict=True))
+    return Plan(shots, _novel_shots(shots, config.novel), offset)
+
+
+def _novel_shots(shots: tuple[Shot, ...], count: int) -> tuple[Shot, ...]:
+    """Shots inside the focus range, by turns at the stack's aperture and two stops down."""
+    dioptres = [1 / shot.focus_m for shot in shots]
+    f_number = float(np.median([shot.f_number for shot in shots]))
+    ev = float(np.median([shot.ev for shot in shots]))
+    between = np.linspace(max(dioptres), min(dioptres), count + 2)[1:-1]
+    return tuple(
+        Shot(1 / float(d) if d else math.inf, f_number * (1 + i % 2), ev - 0.5 + i % 2)
+        for i, d in enumerate(between)
+    )
