@@ -30,7 +30,7 @@ def reinhard(radiance: np.ndarray, white: float) -> np.ndarray:
 class ToneCurve:
     """A camera's response, as the linear value at each of 256 evenly spaced codes."""
 
-    linear: np.ndarray  # (256, 3), rising from 0 to 1
+    linear: np.ndarray  # (256, 3), rising to 1; negative at codes below black
 
     @classmethod
     def named(cls, name: ToneName) -> "ToneCurve":

@@ -1,5 +1,7 @@
 """The lens's field of view as a smooth function of focus, from the frames' registrations."""
 
+import itertools
+
 import numpy as np
 
 from imaging.refocus import FittedFrame, View
@@ -21,11 +23,8 @@ def breathing_views(frames: tuple[FittedFrame, ...], reference: int, seen: np.nd
         rate = at_frames @ growth / (at_frames @ at_frames)
         fits.append((np.linalg.norm(rate * at_frames - growth), rate, at_frames, at_samples))
     _, rate, at_frames, at_samples = min(fits, key=lambda fit: fit[0])
-    # A shift counts as breathing, about a point off centre, only where it follows the focus.
     shifts = np.array([frame.shift_px for frame in frames])
-    drift = at_frames @ shifts / (at_frames @ at_frames)
-    if np.linalg.norm(shifts - np.outer(at_frames, drift)) > 0.3 * np.linalg.norm(shifts):
-        drift = np.zeros(2)
+    followed = at_frames @ shifts / (at_frames @ at_frames)
 
     left, top, width, height = window
     along = np.linspace(-0.5, 0.5, 64)
@@ -33,14 +32,18 @@ def breathing_views(frames: tuple[FittedFrame, ...], reference: int, seen: np.nd
     rim *= (width - 2, height - 2)
     centre = np.array([left + width / 2, top + height / 2])
 
-    def inside(share: float) -> bool:
-        for step in at_samples[[0, _SAMPLES // 2]] * share:
-            x, y = np.floor(((rim - step * drift) * (1 + rate * step) + centre) / factor).astype(int).T
-            if min(x.min(), y.min()) < 0 or x.max() >= seen.shape[1] or y.max() >= seen.shape[0] or not seen[y, x].all():
-                return False
-        return True
+    def inside(share: float, drift: np.ndarray) -> bool:
+        steps = at_samples[:: _SAMPLES // 4, None, None] * share
+        points = ((rim - steps * drift) * (1 + rate * steps) + centre) // factor
+        x, y = points.astype(int).reshape(-1, 2).T
+        return bool(np.pad(seen, 1)[(y + 1).clip(0, len(seen) + 1), (x + 1).clip(0, seen.shape[1] + 1)].all())
 
-    share = next((s for s in np.linspace(1, 0.02, 50) if inside(s)), 0.0)
+    # A shift that follows the focus is breathing about a point off centre. Any other is shake,
+    # which the view follows only as far as it must to stay in the field.
+    follows = np.linalg.norm(shifts - np.outer(at_frames, followed)) < 0.3 * np.linalg.norm(shifts)
+    drifts = [followed] if follows else [np.zeros(2), followed / 2, followed]
+    choices = itertools.product(np.linspace(1, 0.04, 25), drifts)
+    share, drift = next((choice for choice in choices if inside(*choice)), (0.0, followed))
     return tuple(
         View(float(dioptres), float(1 / (1 + rate * step)), (float(step * drift[0]), float(step * drift[1])))
         for dioptres, step in zip(samples, at_samples * share, strict=True)

@@ -86,6 +86,6 @@ class Sweep:
 
 @dataclass(frozen=True)
 class TrainConfig:
-    examples: int = option(630, "how many stacks to simulate from the scenes")
+    examples: int = option(840, "how many stacks to simulate from the scenes")
     depth_steps: int = option(9000, "training steps of the depth network")
     polish_steps: int = option(5000, "training steps of the polishing network")

@@ -11,20 +11,21 @@ import numpy as np
 from imaging.pictures import Photo, read_photo
 from imaging.progress import Progress
 from imaging.tone import CODES
-from learning.taf.reduced import Reduced, shrink
-from learning.taf.solver import Calibration, Scene
+from learning.taf.reduced import shrink
+from learning.taf.solver import Scene
+from learning.taf.calibration import Calibration
 from learning.taf.views import CLIPPED, code_slope
 
 
 def _aligned_photos(
-    paths: Sequence[Path], frames: Reduced, calibration: Calibration, progress: Progress
+    paths: Sequence[Path], calibration: Calibration, progress: Progress
 ) -> Iterator[tuple[Photo, np.ndarray]]:
     """Each photograph on the full-size canvas, and its field on the reduced one."""
     registration = calibration.registration
 
     def load(index: int) -> tuple[Photo, np.ndarray]:
-        codes = registration.resample(index, read_photo(paths[index]).codes, cv2.INTER_CUBIC, frames.factor)
-        return Photo(codes, None), registration.field(index, frames.valid[index])
+        codes = registration.resample(index, read_photo(paths[index]).codes, cv2.INTER_CUBIC, calibration.frames.factor)
+        return Photo(codes, None), registration.field(index, calibration.frames.valid[index])
 
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(load, 0)
@@ -40,12 +41,12 @@ def _resized(plane: np.ndarray, like: np.ndarray) -> np.ndarray:
     return cv2.resize(plane, like.shape[1::-1])
 
 
-def merge_exposures(paths: Sequence[Path], frames: Reduced, calibration: Calibration, progress: Progress) -> np.ndarray:
+def merge_exposures(paths: Sequence[Path], calibration: Calibration, progress: Progress) -> np.ndarray:
     """Radiance from frames of equal blur: each pixel's inverse-variance mean."""
     tone, stops = calibration.response.tone, calibration.response.stops
     unclipped = np.clip((CLIPPED - CODES) / 0.06, 0, 1) ** 2
-    total, weights = (np.zeros((3, *np.multiply(calibration.registration.size[::-1], frames.factor)), np.float32) for _ in range(2))
-    for index, (photo, seen) in enumerate(_aligned_photos(paths, frames, calibration, progress)):
+    total, weights = (np.zeros((3, *np.multiply(calibration.registration.size[::-1], calibration.frames.factor)), np.float32) for _ in range(2))
+    for index, (photo, seen) in enumerate(_aligned_photos(paths, calibration, progress)):
         inside = _resized(seen.astype(np.float32), photo.codes) + 1e-12
         # Where all frames are clipped, the darkest gives the best lower bound.
         last_resort = 1e-7 * 16 ** (stops.min(0) - stops[index])
@@ -57,28 +58,28 @@ def merge_exposures(paths: Sequence[Path], frames: Reduced, calibration: Calibra
             value = photo.through(tone.linear[:, channel] * 2 ** -stops[index, channel], codes)
             cv2.accumulateProduct(weight, value, total[channel])
             weights[channel] += weight
-    return cv2.merge(list(total / weights.clip(min=1e-37)))
+    return cv2.merge(list(total.clip(min=0) / weights.clip(min=1e-37)))
 
 
 def add_detail(
-    paths: Sequence[Path], frames: Reduced, calibration: Calibration, scene: Scene, progress: Progress
+    paths: Sequence[Path], calibration: Calibration, scene: Scene, progress: Progress
 ) -> np.ndarray:
     """Radiance at full size: the solver's, plus the finer bands of the frames that show them best.
 
     The bands are those of a Laplacian pyramid of the square root of radiance, where noise is even.
     """
-    factor, response, plan = frames.factor, calibration.response, calibration.plan
+    factor, response, plan = calibration.frames.factor, calibration.response, calibration.plan
     levels = math.ceil(math.log2(factor)) + 1
     totals: list[list[np.ndarray]] = []
     weights: list[np.ndarray] = []
-    for index, (photo, seen) in enumerate(_aligned_photos(paths, frames, calibration, progress)):
+    for index, (photo, seen) in enumerate(_aligned_photos(paths, calibration, progress)):
         blur_px = plan.slopes(factor)[index] * (scene.dioptres - plan.focus[index])
         prior = (cv2.erode(seen.astype(np.float32), np.ones((3, 3))) + 1e-7) / (1 + (blur_px / 2) ** 2) ** 2
         gain = 2 ** (response.ev[index] - response.ev.max())
         if response.ev[index] > response.ev.min() + 0.5:
             clipped = 1 - cv2.inRange(photo.codes, (0, 0, 0), (CLIPPED * photo.white,) * 3) // 255
             prior *= 1 - 0.99999 * (cv2.dilate(shrink(clipped * np.uint8(255), factor), np.ones((3, 3))) > 0)
-        roots = np.sqrt(response.tone.linear * 2 ** -response.stops[index])
+        roots = np.sqrt(response.tone.linear.clip(min=0) * 2 ** -response.stops[index])
         planes = [photo.through(roots[:, c], codes) for c, codes in enumerate(cv2.split(photo.codes))]
         for level in range(levels + 1):
             bands = planes

@@ -15,8 +15,9 @@ from learning.devices import choose_device
 from learning.taf import detail, solver
 from learning.taf.breathing import breathing_views
 from learning.taf.config import FitConfig
-from learning.taf.networks import load_networks
-from learning.taf.reduced import Reduced, read_reduced
+from learning.taf.reduced import read_reduced
+from learning.taf.networks import Networks
+from learning.taf.calibration import Calibration, first_calibration
 from learning.taf.registration import enlargement
 
 FARTHEST_M = 10000.0  # what infinity is written as
@@ -36,7 +37,7 @@ def fit(stack: Stack, config: FitConfig | None = None, progress: Progress = sile
     for _ in range(2):
         progress("aligning", 0)
         frames = read_reduced(paths, factor)
-        calibration = solver.first_calibration(stack, frames, max(size), config)
+        calibration = first_calibration(stack, frames, max(size), config)
         plan = calibration.plan
         excess = np.ptp(plan.focus) * np.median(plan.slopes(factor)) / _WIDEST_BLUR_PX
         coarser = min(math.ceil(factor * excess), min(size) // 96)
@@ -46,16 +47,15 @@ def fit(stack: Stack, config: FitConfig | None = None, progress: Progress = sile
 
     merging = part(progress, 0.7, 0.95)
     if plan.kind == "none":
-        calibration = solver.calibrate_bracket(stack, frames, calibration)
-        radiance = detail.merge_exposures(paths, frames, calibration, merging)
+        calibration = calibration.as_bracket()
+        radiance = detail.merge_exposures(paths, calibration, merging)
         dioptres = np.full(radiance.shape[:2], plan.focus[0], np.float32)
         confidence = np.zeros_like(dioptres)
     else:
-        networks = load_networks(device)
-        calibration, scene = solver.solve(stack, frames, calibration, networks, part(progress, 0.15, 0.7))
+        calibration, scene = solver.solve(calibration, Networks.load().to(device), part(progress, 0.15, 0.7))
         radiance, dioptres, confidence = scene.radiance, scene.dioptres, scene.confidence
         if frames.factor > 1:
-            radiance = detail.add_detail(paths, frames, calibration, scene, merging)
+            radiance = detail.add_detail(paths, calibration, scene, merging)
             jump = np.ptp(plan.depth_range) / 12
             dioptres = detail.enlarge_depth(scene, radiance, frames.factor, jump)
             confidence = cv2.resize(confidence, dioptres.shape[::-1])
@@ -73,13 +73,14 @@ def fit(stack: Stack, config: FitConfig | None = None, progress: Progress = sile
         confidence[top : top + size[1], left : left + size[0]],
         window,
         plan.kind,
-        _camera(stack, frames, calibration, window),
+        _camera(stack, calibration, window),
         notes,
     )
 
 
-def _camera(stack: Stack, frames: Reduced, calibration: solver.Calibration, window: tuple[int, int, int, int]) -> Camera:
+def _camera(stack: Stack, calibration: Calibration, window: tuple[int, int, int, int]) -> Camera:
     registration, plan, response = calibration.registration, calibration.plan, calibration.response
+    frames = calibration.frames
     grow = enlargement(frames.factor)
     centre = (np.array(window[2:]) - 1) / 2
     fitted = []

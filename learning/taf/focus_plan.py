@@ -12,7 +12,7 @@ from learning.taf.survey import Survey
 
 ASSUMED_F_NUMBER = 2.8
 _NEAREST, _FARTHEST = 1.0, 0.5  # dioptres given to the ends of a sweep without distances
-_EXPLAINS = 0.75  # a model of blur is believed where it leaves less than this of the misfit
+_EXPLAINS = 0.7  # a model of blur is believed where it leaves less than this of the misfit
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def plan_focus(stack: Stack, survey: Survey, longer_side_px: int, factor: int, c
             trials = np.linspace(*((max(focus[0] - reach, 0), focus[0]) if behind else (0, reach)), 49)
             misfit = survey.place(focus, slopes(focus) * gain, trials)[0]
         place, found, free_misfit = survey.free_focus(1 / f_numbers)
-        if free_misfit < _EXPLAINS * misfit - 0.01:
+        if free_misfit < _EXPLAINS * misfit - 0.03:
             kind, stated = "relative", False
             place, reason = _oriented(place, found / f_numbers, survey, config)
             focus = _FARTHEST + (_NEAREST - _FARTHEST) * place

@@ -16,7 +16,8 @@ from learning.taf.registration import similarity, translation
 from learning.taf.views import Views, smooth, spread
 
 _TILE_PX, _TILES, _STEP_PX = 8, 500, 1.25
-_UNKNOWNS = 5  # a frame: scale, rotation, two shifts, focus
+_CLEAR_PX = 0.25
+_UNKNOWNS = 6  # a frame: scale, rotation, two shifts, focus, and softness that is not defocus
 Q=dict(n=1.0,fp=0.004,sp=0.02,lo=0.9,hi=3.0)
 
 @dataclass(frozen=True)
@@ -77,16 +78,18 @@ def refine(views: Views, dioptres: Tensor, stated: bool) -> Correction:
         for sign, frame, other in ((1, a, b), (-1, b, a)):
             rate = slope[other] * np.exp(state[-1])
             blur = rate * (depth[tile, point] - focus[other] - moves[other, 4])
+            square = blur**2 + moves[other, 5]
             level = (abs(blur) / _STEP_PX).astype(int).clip(max=len(blurs) - 2)
             below, above = blurs[level, frame, tile, point], blurs[level + 1, frame, tile, point]
             # Blur acts through its variance, so interpolate in the diameter's square.
             per_square = (above - below) / (_STEP_PX**2 * (2 * level + 1))[:, None]
-            value, dx, dy = (below + per_square * (blur**2 - (level * _STEP_PX) ** 2)[:, None]).T
+            value, dx, dy = (below + per_square * (square - (level * _STEP_PX) ** 2)[:, None]).T
             motion = np.stack([dx * u + dy * v, dy * u - dx * v, dx, dy], 1)
             residual += sign * (value + (motion * moves[frame, :4]).sum(1))
             by_blur = sign * 2 * blur * per_square[:, 0]
             jacobian[rows[:, None], frame[:, None] * _UNKNOWNS + np.arange(4)] = sign * motion
             jacobian[rows, other * _UNKNOWNS + 4] = -by_blur * rate
+            jacobian[rows, other * _UNKNOWNS + 5] = sign * per_square[:, 0]
             jacobian[:, -1] += by_blur * blur
             by_depth += by_blur * rate
         errors = residual**2 / noise
@@ -100,7 +103,7 @@ def refine(views: Views, dioptres: Tensor, stated: bool) -> Correction:
         curvature = np.bincount(tile, weights * by_depth**2, len(depth)) + slope.mean() ** 2
         pull = np.bincount(tile, weights * by_depth * residual, len(depth))
         prior = np.zeros_like(moves)
-        prior[:, :4] = 1
+        prior[:, :4], prior[:, 5] = 1, 1 / 0.5**2
         prior[0, :4] = 1e9
         if np.ptp(focus) == 0:
             prior[:, 4] = 1e18
@@ -115,9 +118,11 @@ def refine(views: Views, dioptres: Tensor, stated: bool) -> Correction:
         step = -np.linalg.solve(normal, gradient)
         depth -= ((pull + coupling @ step) / curvature * slope.mean()).clip(-1, 1)[:, None] / slope.mean()
         state += step
-    turns = [similarity(1 + s / radius, r / radius, dx, dy) for s, r, dx, dy, _ in moves]
+    turns = [similarity(1 + s / radius, r / radius, dx, dy) for s, r, dx, dy in moves[:, :4]]
     matrices = translation(*centre) @ np.stack(turns) @ translation(*-centre)
-    return Correction(matrices, moves[:, 4], float(np.exp(state[-1])))
+    # A stated distance stands unless its error shows clearly in the blur.
+    clear = abs(moves[:, 4]) * slope > _CLEAR_PX * stated
+    return Correction(matrices, moves[:, 4] * clear * (np.ptp(focus) > 0), float(np.exp(state[-1])))
 
 
 def _blur_samples(grey: Tensor, widest_px: float, y: np.ndarray, x: np.ndarray) -> np.ndarray:

@@ -13,7 +13,9 @@ from imaging.tone import LUMINANCE
 
 _COARSEST_PX = 48
 _PARALLAX_PX = 0.6  # smaller flow is what a change of blur alone can fake
-_ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 25, 1e-5)
+_MATCH = 0.6  # the least correlation of two frames of one scene
+_PERCENTILES = np.r_[np.linspace(0, 99, 100), 99.3, 99.6, 99.8, 99.9, 99.97, 100]
+_ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
 
 
 def translation(x: float, y: float) -> np.ndarray:
@@ -72,12 +74,24 @@ class Registration:
         shifted = dataclasses.replace(self, matrices=translation(1, 1) @ self.matrices)
         return shifted.resample(frame, framed, cv2.INTER_NEAREST) > 0
 
-    def around(self, reference: int) -> "Registration":
-        """On the reference frame's pixel grid, widened to hold every frame. For no flows yet."""
-        matrices = self.matrices @ np.linalg.inv(self.matrices[reference])
+    def _corners(self, matrices: np.ndarray) -> np.ndarray:
+        """The canvas's corners under each matrix, (frames, 2, 4)."""
         width, height = self.size
-        corners = np.array([(x, y, 1) for x in (0, width - 1) for y in (0, height - 1)]).T
-        points = (np.linalg.inv(matrices) @ corners)[:, :2]
+        return (matrices @ np.array([(x, y, 1) for x in (0, width - 1) for y in (0, height - 1)]).T)[:, :2]
+
+    def most_central(self, candidates: np.ndarray) -> int:
+        """The one of these frames that the camera's shake has moved least from all the others."""
+        corners = self._corners(self.matrices)
+        distances = np.linalg.norm(corners[candidates, None] - corners, axis=2).mean(-1)
+        return int(candidates[np.sqrt(distances).sum(1).argmin()])
+
+    def around(self, reference: int) -> "Registration":
+        """On the reference frame's pixel grid, widened to hold every frame.
+
+        This is for a registration as `register` gives it: of the frames' size, and without flows.
+        """
+        matrices = self.matrices @ np.linalg.inv(self.matrices[reference])
+        points = self._corners(np.linalg.inv(matrices))
         low, high = np.floor(points.min((0, 2)) + 0.25), np.ceil(points.max((0, 2)) - 0.25)
         columns, rows = (high - low + 1).astype(int).tolist()
         return Registration(matrices @ translation(*low), (columns, rows))
@@ -102,44 +116,50 @@ def register(codes: Sequence[np.ndarray], valid: Sequence[np.ndarray], order: Se
 def _alike(a: np.ndarray, b: np.ndarray, valid: np.ndarray) -> list[np.ndarray]:
     """Two frames in grey with one histogram, whatever their exposures and the tone curve."""
     greys = [cv2.GaussianBlur(frame @ LUMINANCE, (0, 0), 1) for frame in (a, b)]
-    levels = [np.sort(grey[::3, ::3][valid[::3, ::3]]) for grey in greys]
-    levels = [level[np.linspace(0, len(level) - 1, 128).astype(int)] for level in levels]
+    levels = [np.percentile(grey[::3, ::3][valid[::3, ::3]], _PERCENTILES) for grey in greys]
     # Each step of the shared scale is the smaller of the two, so what one clips, both lose.
     shared = np.r_[0, np.minimum(*map(np.diff, levels)).cumsum()]
-    matched = [np.interp(g, level, shared) for g, level in zip(greys, levels, strict=True)]
-    return [np.where(valid, grey, shared[64]).astype(np.float32) for grey in matched]
+    codes = np.arange(256) / 255
+    tables = [np.interp(codes, level, shared).astype(np.float32)[None] for level in levels]
+    rows = np.zeros_like(greys[0])
+    return [cv2.remap(t, g.clip(0, 1) * 255, rows, cv2.INTER_LINEAR) for t, g in zip(tables, greys, strict=True)]
+
+
+def _detail(grey: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Without the broad shading, which flare and vignetting change from frame to frame."""
+    shading = cv2.GaussianBlur(grey * valid, (0, 0), 5) / (cv2.GaussianBlur(valid, (0, 0), 5) + 1e-6)
+    return (grey - shading) * valid
 
 
 def _align(a: np.ndarray, b: np.ndarray, valid: np.ndarray) -> np.ndarray | None:
     """The similarity from a's pixels to b's, or None where they do not match."""
-    if a.std() < 1.5 / 255:  # nothing to align by, as at the dark end of a bracket
-        return np.eye(3)
-    pyramid = [(a, b, valid.view(np.uint8))]
+    pyramid = [[a, b, valid.astype(np.float32)]]
     while min(pyramid[-1][0].shape) >= 2 * _COARSEST_PX:
-        finer = pyramid[-1]
-        pyramid.append((cv2.pyrDown(finer[0]), cv2.pyrDown(finer[1]), finer[2][::2, ::2].copy()))
+        pyramid.append([cv2.pyrDown(picture) for picture in pyramid[-1]])
     matrix, best = np.eye(2, 3, dtype=np.float32), 0.0
-    for level in reversed(range(len(pyramid))):
-        if level or len(pyramid) == 1:  # half size is enough: `refine` finishes the job
-            try:
-                match, matrix = cv2.findTransformECC(
-                    *pyramid[level][:2], matrix.copy(), cv2.MOTION_AFFINE, _ECC_STOP, pyramid[level][2], 5
-                )
-                best = max(best, match)
-            except cv2.error:
-                break
-        matrix[:, 2] *= 2 if level else 1
-    else:
-        centre = np.array([a.shape[1] - 1, a.shape[0] - 1, 2]) / 2
-        turn = similarity((matrix[0, 0] + matrix[1, 1]) / 2, (matrix[1, 0] - matrix[0, 1]) / 2, 0, 0)
-        rigid = translation(*(matrix @ centre - turn[:2] @ centre)) @ turn
-        if best > 0.7 and abs(matrix[:, :2] - turn[:2, :2]).max() < 0.05:
-            return rigid
-    return np.eye(3) if a.std() < 5 / 255 else None
+    # Half size is enough, since `refine` finishes the job.
+    for level in reversed(range(min(1, len(pyramid) - 1), len(pyramid))):
+        *pair, mask = pyramid[level]
+        pair = [_detail(grey, np.floor(mask + 1e-3)) for grey in pair]
+        start = (matrix / [1, 1, 2**level]).astype(np.float32)
+        if level == len(pyramid) - 1:
+            shift, peak = cv2.phaseCorrelate(*(p.copy() for p in pair), cv2.createHanningWindow(mask.shape[::-1], cv2.CV_32F))
+            start[:, 2] = shift if peak > 0.3 and max(map(abs, shift)) > 2 else 0
+        try:
+            match, found = cv2.findTransformECC(*pair, start, cv2.MOTION_AFFINE, _ECC_STOP, None, 5)
+        except cv2.error:
+            continue
+        if match > _MATCH and abs(found[0, 0] - found[1, 1]) + abs(found[0, 1] + found[1, 0]) < 0.08:
+            matrix, best = found * [1, 1, 2**level], match
+    if not best:  # with too little to align by, as at the dark end of a bracket, it stays put
+        return np.eye(3) if _detail(a, valid.astype(np.float32)).std() < 1.5 / 255 else None
+    centre = np.array([a.shape[1] - 1, a.shape[0] - 1, 2]) / 2
+    turn = similarity((matrix[0, 0] + matrix[1, 1]) / 2, (matrix[1, 0] - matrix[0, 1]) / 2, 0, 0)
+    return translation(*(matrix @ centre - turn[:2] @ centre)) @ turn
 
 
 def with_parallax(
-    registration: Registration, codes: Sequence[np.ndarray], seen: np.ndarray, order: Sequence[int]
+    registration: Registration, codes: Sequence[np.ndarray], valid: Sequence[np.ndarray], order: Sequence[int]
 ) -> Registration:
     """Add flow fields where a hand-held camera has moved. `order` starts at the reference."""
     engine = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
@@ -147,8 +167,9 @@ def with_parallax(
     engine.setPatchStride(6)
 
     def flow_between(first: int, second: int) -> tuple[np.ndarray, float]:
-        both = seen[first] & seen[second]
-        a, b = (cv2.convertScaleAbs(g, alpha=255) for g in _alike(codes[first], codes[second], both))
+        both = registration.field(first, valid[first]) & registration.field(second, valid[second])
+        pair = [registration.resample(i, codes[i], cv2.INTER_LINEAR) for i in (first, second)]
+        a, b = (cv2.convertScaleAbs(grey, alpha=255) for grey in _alike(pair[0], pair[1], both))
         flow = engine.calc(a, b, None)
         corners = cv2.cornerMinEigenVal(cv2.GaussianBlur(a, (0, 0), 1.5), 9) * both
         trust = (corners / (corners + np.percentile(corners, 60) + 1e-9) + 1e-3)[..., None]

@@ -1,29 +1,31 @@
 """The tone curve and each frame's exposure, from pairs of patches that received the same light.
 
-Frame a blurred by frame b's disk equals frame b blurred by frame a's, in linear light only. So a
-change of exposure shows the curve, and so does a change of blur. The curve is sRGB with its slope
-multiplied by exp(θ(code)), so a patch's linear mean is a sum over exp(θ) at a few knots.
+A change of exposure shows the curve, and so does a change of blur, since blur mixes light and not
+codes. The curve is sRGB with its slope multiplied by exp(θ(code)), so a patch's linear mean is a
+sum over exp(θ) at a few knots. The unknowns are each channel's θ and black level (fog on film,
+flare in a lens), then each frame's stops.
 """
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
-import torch
 
 from imaging.tone import CODES, LUMINANCE, ToneCurve, srgb_decode
-from learning.taf.disk import disk_taps, reach_px
-from learning.taf.registration import Registration
+from learning.taf.patches import Patches
 from learning.taf.views import CLIPPED
 
 _KNOTS = np.linspace(0, 1, 25) ** 1.3
+_TERMS = len(_KNOTS) + 1
+_CURVE = 3 * _TERMS
 _HATS = np.stack([np.interp(CODES, _KNOTS, one) for one in np.eye(len(_KNOTS))], 1)
 _SLOPES = _HATS * np.gradient(srgb_decode(CODES), CODES)[:, None]  # (codes, knots)
-_VALUES = np.cumsum((_HATS + np.roll(_HATS, 1, 0)) / 2 * np.diff(srgb_decode(CODES), prepend=0)[:, None], 0)
-_RADIUS_STEPS, _DIAMETER_STEPS = 8, 4  # table entries a pixel
-_WIDEST_PX = 16.0
-_INDEPENDENT = 600  # patches overlap and share errors: all of them count as this many
+_RISES = np.diff(srgb_decode(CODES), prepend=0)[:, None]
+_VALUES = np.cumsum((_HATS + np.roll(_HATS, 1, 0)) / 2 * _RISES, 0)
+_VALUES, _SLOPES = np.c_[_VALUES, np.full(256, -0.005)], np.c_[_SLOPES, np.zeros(256)]  # black
+_INDEPENDENT = 600  # patches overlap and share errors: a frame's count as this many
+_EXPLAINS = 0.87  # blur alone overrules sRGB where another curve leaves less than this of the misfit
 
 
 @dataclass(frozen=True)
@@ -31,157 +33,143 @@ class Response:
     tone: ToneCurve
     stops: np.ndarray  # (frames, 3): each channel's exposure
 
+    @classmethod
+    def assumed(cls, ev: np.ndarray) -> "Response":
+        return cls(ToneCurve.named("srgb"), np.repeat(ev[:, None], 3, 1))
+
     @property
     def ev(self) -> np.ndarray:
         return self.stops.mean(1)
 
 
 @dataclass(frozen=True)
-class Patches:
-    frames: np.ndarray  # (pairs, 2)
-    histograms: np.ndarray  # (pairs, 2, 3, 256): each window's weight on each code
-    smoothing: float  # the share of a pixel's noise that is left in a window's mean
+class _Samples:
+    """One row for each channel of each pair of patches that is not clipped."""
+
+    values: np.ndarray  # (rows, 2, terms): each term's part in the patches' linear means
+    slopes: np.ndarray  # (rows, 2, terms): and in the curve's mean slope over them
+    columns: np.ndarray  # (rows, terms + 2): the unknowns that a row depends on
+    bends: np.ndarray  # (rows, 2)
+    sigma: np.ndarray  # (rows,) codes
 
 
 def guess_exposures(codes: Sequence[np.ndarray], valid: Sequence[np.ndarray]) -> np.ndarray:
     """Stops from the middle frame, by matching histograms as if the curve were sRGB."""
-    shares = np.linspace(1, 99.9, 200)
-    levels = np.stack([np.percentile((c[::3, ::3] @ LUMINANCE)[v[::3, ::3]], shares) for c, v in zip(codes, valid, strict=True)])
-    order = np.argsort(levels.mean(1))
+    greys = ((c[::3, ::3] @ LUMINANCE)[v[::3, ::3]] for c, v in zip(codes, valid, strict=True))
+    levels = np.stack([np.percentile(grey, np.linspace(1, 99.9, 200)) for grey in greys]).clip(1e-3)
     ev = np.zeros(len(codes))
-    for darker, brighter in zip(order, order[1:], strict=False):
-        a, b = levels[darker].clip(1e-3), levels[brighter].clip(1e-3)
+    for darker, brighter in itertools.pairwise(np.argsort(levels.mean(1))):
+        a, b = levels[darker], levels[brighter]
         weight = (a * (1 - b).clip(0)) ** 2 + 1e-12
         ratio = np.average(np.log2(srgb_decode(b) / srgb_decode(a)), weights=weight)
         ev[brighter] = ev[darker] + ratio
     return ev - np.median(ev)
 
 
-def sample_patches(
-    codes: Sequence[np.ndarray],
-    valid: Sequence[np.ndarray],
-    registration: Registration,
-    ev: np.ndarray,
-    interest: np.ndarray,
-    blur_px: np.ndarray | None,
-    sigma_px: float,
-    count: int,
-) -> Patches:
-    """Draw patches where the canvas map `interest` is high, from the frames' own pixels.
-
-    Each has a Gaussian window, widened by the other frame's disk where `blur_px` (frames, height,
-    width) is known. Resampled frames would not do: interpolating codes changes a linear mean.
-    """
-    rng = np.random.default_rng(0)
-    chance = interest.ravel().astype(float) + 1e-20
-    y, x = np.divmod(rng.choice(chance.size, count, p=chance / chance.sum()), interest.shape[1])
-    blur = np.zeros((len(codes), count)) if blur_px is None else blur_px[:, y, x]
-    # One frame of a pair tends to be the sharp one, and the other is near it in exposure.
-    first = (rng.gumbel(size=blur.shape) - blur / 2).argmax(0)
-    odds = rng.gumbel(size=blur.shape) - ((ev[:, None] - ev[first]) / 3) ** 2 - 9.0 * (blur > _WIDEST_PX)
-    odds[first, np.arange(count)] = -np.inf
-    frames = np.stack([first, odds.argmax(0)], 1)
-    others_blur = np.take_along_axis(blur.T, frames[:, ::-1], 1)
-
-    profiles, reach = _window_profiles(sigma_px, min(others_blur.max(), _WIDEST_PX))
-    offsets = torch.arange(-reach, reach + 1)
-    histograms = np.zeros((count, 2, 3, 256), np.float32)
-    for frame in range(len(codes)):
-        pair, side = np.nonzero((frames == frame) & (others_blur.max(1) <= _WIDEST_PX)[:, None])
-        centres = torch.from_numpy(registration.locate(frames[pair, side], x[pair], y[pair])).float()
-        columns, rows = (centres.round().long()[:, axis, None] + offsets for axis in (0, 1))
-        radius = torch.hypot((columns - centres[:, :1])[:, None], (rows - centres[:, 1:])[..., None])
-        radius = (radius * (_RADIUS_STEPS / registration.scales[frame]) + 0.5).long().flatten(1)
-        tables = profiles[(others_blur[pair, side] * _DIAMETER_STEPS + 0.5).astype(int)]
-        window = tables.gather(1, radius.clamp(max=tables.shape[1] - 1))
-        # Where there is no data the code is white, so that the patch is dropped as clipped.
-        levels = np.where(valid[frame][..., None], cv2.convertScaleAbs(codes[frame], alpha=255), 255)
-        padded = torch.from_numpy(np.pad(levels, ((1, 1), (1, 1), (0, 0)), constant_values=255))
-        height, width = padded.shape[:2]
-        index = (rows + 1).clamp(0, height - 1)[..., None] * width + (columns + 1).clamp(0, width - 1)[:, None]
-        window /= window.sum(1, keepdim=True)
-        for channel in range(3):
-            found = padded[..., channel].long().take(index.flatten(1))
-            histograms[pair, side, channel] = torch.zeros(len(pair), 256).scatter_add_(1, found, window)
-    return Patches(frames, histograms, 1 / (2 * np.sqrt(np.pi) * sigma_px))
+def fit_response(patches: Patches, ev: np.ndarray, ev_stated: bool, noise: float) -> Response:
+    """Refine exposures that are stated, or only guessed, and find the curve."""
+    samples = _samples(patches, noise)
+    if len(samples.sigma) < 50:
+        return Response.assumed(ev)
+    bracketed = np.ptp(ev) > 1
+    if bracketed:
+        return _solve(samples, ev, ev_stated, _curve_precision(detailed=True))[0]
+    plain, plain_errors = _solve(samples, ev, ev_stated, np.eye(_CURVE) * 1e12)
+    if not patches.bends.any() and np.ptp(ev) < 0.3:
+        return plain
+    # Without a bracket the curve is known to a few codes at best, and many cameras are nearer
+    # to sRGB than that.
+    curved, errors = _solve(samples, ev, ev_stated, _curve_precision(detailed=False))
+    cap = (4.5 * np.median(abs(errors))) ** 2
+    better = np.minimum(errors**2, cap).mean() < _EXPLAINS * np.minimum(plain_errors**2, cap).mean()
+    return curved if better else plain
 
 
-def _window_profiles(sigma_px: float, widest_px: float) -> tuple[torch.Tensor, int]:
-    """A Gaussian blurred by each disk, (diameters, radii), and how far they reach."""
-    diameters = torch.arange(int(widest_px * _DIAMETER_STEPS) + 2) / _DIAMETER_STEPS
-    disk_reach = reach_px(diameters)
-    reach = disk_reach + int(np.ceil(2.2 * sigma_px))
-    offsets = torch.arange(-disk_reach, disk_reach + 1.0)
-    radii = torch.arange((reach + 1) * _RADIUS_STEPS) / _RADIUS_STEPS
-    along, across = (torch.exp(-0.5 * (d / sigma_px) ** 2) for d in (radii[:, None] - offsets, offsets))
-    profiles = disk_taps(diameters, disk_reach) @ across @ along.T
-    return profiles * (radii <= reach), reach
+def _samples(patches: Patches, noise: float) -> _Samples:
+    histograms, terms = patches.histograms, _TERMS
+    clipped = histograms[..., CODES > CLIPPED].sum(-1) + histograms[..., 0] / 50
+    pair, channel = np.nonzero((clipped < 0.004).all(1) & (histograms.sum((1, 3)) > 1.9))
+    basis = np.c_[_VALUES, _SLOPES, CODES, CODES**2].astype(np.float32)
+    moments = histograms[pair, :, channel].reshape(-1, 256) @ basis
+    moments = moments.reshape(len(pair), 2, basis.shape[1]).astype(float)
+    contrast = (moments[..., -1] - moments[..., -2] ** 2).clip(0).mean(1)
+    sigma = np.sqrt((noise * patches.smoothing) ** 2 + (0.1 / 255) ** 2 + 0.015**2 * contrast)
+    exposures = _CURVE + 3 * patches.frames[pair] + channel[:, None]
+    columns = np.c_[terms * channel[:, None] + np.arange(terms), exposures]
+    return _Samples(moments[..., :terms], moments[..., terms:-2], columns, patches.bends[pair, channel], sigma)
 
 
-def _curve_precision() -> np.ndarray:
-    """The prior on θ (3 · knots): smooth, nearly the same in all channels, freest in the toe."""
+def _factors(state: np.ndarray) -> np.ndarray:
+    """Each channel's factors on the terms, (3, terms)."""
+    curve = state[:_CURVE].reshape(3, _TERMS)
+    return np.c_[np.exp(curve[:, :-1].clip(-7, 7)), curve[:, -1]]
+
+
+def _linearise(samples: _Samples, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's difference in radiance, measured in codes, and its derivatives by its unknowns."""
+    factors, gain = _factors(state)[samples.columns[:, 0] // _TERMS], 2 ** -state[samples.columns[:, -2:]]
+    value, slope = (np.einsum("nsk,nk->ns", x, factors) * gain for x in (samples.values, samples.slopes))
+    scale = np.linalg.norm(slope, axis=1, keepdims=True)
+    residual = (value[:, :1] - value[:, 1:]) / scale
+    by_value, by_slope = np.array([1, -1]) / scale, -residual * slope / scale**2
+    by_knot = np.einsum("nsk,ns->nk", samples.values, by_value * gain)
+    by_knot += np.einsum("nsk,ns->nk", samples.slopes, by_slope * gain)
+    by_knot[:, :-1] *= factors[:, :-1]
+    return residual[:, 0], np.c_[by_knot, -np.log(2) * (by_value * value + by_slope * slope)]
+
+
+def _solve(samples: _Samples, ev: np.ndarray, ev_stated: bool, curve_precision: np.ndarray) -> tuple[Response, np.ndarray]:
+    """Robust Gauss-Newton. Also returns each row's error, in its own sigmas."""
+    start = np.r_[np.zeros(_CURVE), np.repeat(ev, 3)]
+    state, blur_errors, bends = start.copy(), np.zeros(2), samples.bends
+    prior = np.zeros((len(state), len(state)))
+    prior[:_CURVE, :_CURVE] = curve_precision
+    key = samples.columns[:, -2:] @ [len(state), 1]
+    groups = np.split(np.argsort(key), np.flatnonzero(np.diff(np.sort(key))) + 1)
+    share = min(1, _INDEPENDENT * len(ev) / len(key))
+    for iteration in range(14):
+        residual, jacobian = _linearise(samples, state)
+        errors = (residual - bends @ blur_errors) / samples.sigma
+        spread = max(1.48 * np.median(abs(errors)), 0.3)
+        weights = share / samples.sigma**2 / (spread**2 + errors**2 / 4)
+
+        prior[_CURVE:, _CURVE:] = _exposure_precision((state - start)[_CURVE:], ev_stated, iteration)
+        normal, gradient, coupling = prior.copy(), prior @ (state - start), np.zeros((len(state), 2))
+        for rows in groups:
+            weighted, where = jacobian[rows].T * weights[rows], samples.columns[rows[0]]
+            normal[np.ix_(where, where)] += weighted @ jacobian[rows]
+            gradient[where] += weighted @ residual[rows]
+            coupling[where] += weighted @ bends[rows]
+        # An error in the blur mimics one in the curve, so it is fitted too, and eliminated.
+        covariance = np.linalg.inv(bends.T * weights @ bends + np.eye(2) / 0.2**2)
+        pull = bends.T * weights @ residual
+        normal -= coupling @ covariance @ coupling.T
+        step = -np.linalg.solve(normal, gradient - coupling @ covariance @ pull)
+        blur_errors = covariance @ (pull + coupling.T @ step)
+        # The means are linear in exp(θ), so that is where a step holds.
+        theta = step[:_CURVE].reshape(3, _TERMS)[:, :-1]
+        step /= max(1, -theta.min() / 0.7, abs(step[_CURVE:]).max())
+        theta[:] = np.log1p(theta)
+        state += step
+        if iteration > 3 and abs(step).max() < 2e-3:
+            break
+    linear = _VALUES @ _factors(state).T
+    return Response(ToneCurve(linear / linear[-1]), state[_CURVE:].reshape(-1, 3)), errors
+
+
+def _curve_precision(detailed: bool) -> np.ndarray:
+    """The prior on θ: smooth, nearly the same in all channels, and freest in the toe."""
 
     def smooth(scale: float, length: float) -> np.ndarray:
         return scale**2 * np.exp(-0.5 * ((_KNOTS[:, None] - _KNOTS) / length) ** 2)
 
     toe = np.outer(np.exp(-_KNOTS / 0.06), np.exp(-_KNOTS / 0.06))
-    shared = smooth(0.3, 0.3) + smooth(0.03, 0.08) + toe * smooth(1.0, 0.05)
-    own = 0.03**2 * shared + 0.002**2 * np.eye(len(_KNOTS))
+    shared = smooth(0.3, 0.3) + (smooth(0.03, 0.08) + toe * smooth(1.0, 0.05)) * detailed
+    shared = np.pad(shared, (0, 1))
+    shared[-1, -1] = float(detailed)
+    own = 0.05**2 * shared + 0.002**2 * np.eye(_TERMS)
     return np.linalg.inv(np.kron(np.ones((3, 3)), shared) + np.kron(np.eye(3), own))
 
-
-def fit_response(patches: Patches, ev: np.ndarray, ev_stated: bool, noise: float, shape: bool) -> Response:
-    """Robust Gauss-Newton on the patches' differences, measured in codes.
-
-    Without `shape`, the curve stays sRGB and only the exposures move.
-    """
-    count, knots = len(ev), len(_KNOTS)
-    histograms = patches.histograms
-    clipped = histograms[..., CODES > CLIPPED].sum(-1) + histograms[..., 0] / 50
-    pair, channel = np.nonzero((clipped < 0.004).all(1) & (histograms.sum((1, 3)) > 1.9))
-    if len(pair) < 50:
-        return Response(ToneCurve.named("srgb"), np.repeat(ev[:, None], 3, 1))
-    windows = histograms[pair, :, channel]  # (samples, 2, codes)
-    basis = np.c_[_VALUES, _SLOPES, CODES, CODES**2].astype(np.float32)
-    moments = (windows.reshape(-1, 256) @ basis).reshape(len(pair), 2, -1).astype(float)
-    values, slopes = moments[..., :knots], moments[..., knots:-2]
-    contrast = (moments[..., -1] - moments[..., -2] ** 2).clip(0).mean(1)
-    sigma = np.sqrt((noise * patches.smoothing) ** 2 + (0.1 / 255) ** 2 + 0.015**2 * contrast)
-    exposure_index = 3 * knots + 3 * patches.frames[pair] + channel[:, None]
-    columns = np.c_[knots * channel[:, None] + np.arange(knots), exposure_index]
-    start = np.r_[np.zeros(3 * knots), np.repeat(ev, 3)]
-    state, sign = start.copy(), np.array([1, -1])
-    prior = np.zeros((len(state), len(state)))
-    prior[: 3 * knots, : 3 * knots] = _curve_precision() * (1 if shape else 1e8)
-
-    for iteration in range(14):
-        factors = np.exp(state[columns[:, :knots]])
-        gain = 2 ** -state[exposure_index]
-        value, slope = (np.einsum("nsk,nk->ns", basis, factors) * gain for basis in (values, slopes))
-        scale = np.linalg.norm(slope, axis=1, keepdims=True)
-        residual = (value @ sign)[:, None] / scale
-        by_value, by_slope = sign / scale, -residual * slope / scale**2
-        by_knot = np.einsum("nsk,ns->nk", values, by_value * gain) + np.einsum("nsk,ns->nk", slopes, by_slope * gain)
-        jacobian = np.c_[by_knot * factors, -np.log(2) * (by_value * value + by_slope * slope)]
-        errors = residual[:, 0] / sigma
-        spread = max(1.48 * np.median(abs(errors)), 0.3)
-        weights = min(1, _INDEPENDENT * count / len(pair)) / sigma**2 / (spread**2 + errors**2 / 4)
-
-        prior[3 * knots :, 3 * knots :] = _exposure_precision((state - start)[3 * knots :], ev_stated, iteration)
-        normal, gradient = prior.copy(), prior @ (state - start)
-        key = exposure_index @ [len(state), 1]
-        for rows in np.split(np.argsort(key), np.flatnonzero(np.diff(np.sort(key))) + 1):
-            weighted, where = jacobian[rows].T * weights[rows], columns[rows[0]]
-            normal[np.ix_(where, where)] += weighted @ jacobian[rows]
-            gradient[where] += weighted @ residual[rows, 0]
-        step = -np.linalg.solve(normal, gradient)
-        state += step / max(1, abs(step).max())
-        if iteration > 4 and abs(step).max() < 2e-3:
-            break
-    linear = _VALUES @ np.exp(state[: 3 * knots].reshape(3, knots).T.clip(-7, 7))
-    if DEBUG: print('  resp', len(pair), iteration, round(spread,2), 'dev', np.round(255*(np.interp(srgb_decode(np.array([.1,.2,.3,.5,.7,.9])),linear[:,1]/linear[-1,1],CODES)-np.array([.1,.2,.3,.5,.7,.9])),1), np.round((state-start)[3*knots:].reshape(-1,3).mean(1),3), 'chi', state[:3*knots]@prior[:3*knots,:3*knots]@state[:3*knots], state[:3*knots]@np.linalg.inv(np.linalg.inv(normal)[:3*knots,:3*knots])@state[:3*knots])
-    return Response(ToneCurve(linear / linear[-1]), state[3 * knots :].reshape(count, 3))
-DEBUG=False
 
 def _exposure_precision(change: np.ndarray, stated: bool, iteration: int) -> np.ndarray:
     """Most frames have the exposure that they state and one white balance, but any may not."""
@@ -190,6 +178,6 @@ def _exposure_precision(change: np.ndarray, stated: bool, iteration: int) -> np.
     tint = np.linalg.norm(change - mean[:, None], axis=1)
     least = max(0.003, 0.3 / 3**iteration)
     level = 1 / (0.005 * np.maximum(abs(mean), least)) if stated else np.full(len(mean), 4.0)
-    balance = 1 / (0.005 * np.maximum(tint, least))
+    balance = 1 / (0.002 * np.maximum(tint, least))
     average = np.full((3, 3), 1 / 3)
     return np.kron(np.diag(level), average / 3) + np.kron(np.diag(balance), np.eye(3) - average)

@@ -26,8 +26,11 @@ class Example:
     radiance: Tensor  # (3, height, width)
 
 
-def simulate(radiance: np.ndarray, depth_m: np.ndarray, rng: np.random.Generator) -> Example:
-    """A stack of a scene, half its size, with the depth range scaled to 0..1 "dioptres"."""
+def simulate(radiance: np.ndarray, depth_m: np.ndarray, rng: np.random.Generator, processed: bool = False) -> Example:
+    """A stack of a scene, half its size, with the depth range scaled to 0..1 "dioptres".
+
+    A `processed` stack has the faults of a hand-held phone's or a compact camera's as well.
+    """
     dioptres = 1 / depth_m
     far, near = np.percentile(dioptres, [0.5, 99.5])
     dioptres = np.clip((dioptres - far) / max(near - far, 1e-3), -0.05, 1.05).astype(np.float32)
@@ -36,13 +39,17 @@ def simulate(radiance: np.ndarray, depth_m: np.ndarray, rng: np.random.Generator
     radiance = grey + rng.uniform(0.3, 1) * (radiance - grey)
     radiance *= rng.uniform(0.08, 0.3) / np.percentile(grey, 40)
     focus, slope, ev = _settings(rng, hdr=np.percentile(radiance, 98) > 2.5)
-    rough = rng.random() < 0.3  # a real camera: JPEG, a soft lens, an inexact calibration
+    rough = rng.random() < 0.3 or processed  # a real camera: JPEG, a soft lens, an inexact calibration
 
-    frames = _blur(radiance, dioptres, Optics(_tensor(focus), _tensor(slope * _ZOOM)))
+    optics = Optics(_tensor(focus), _tensor(slope * _ZOOM))
+    frames = _blur(radiance, dioptres, optics)
+    if processed:
+        frames = _with_lens_faults(frames, dioptres, optics, rng)
     softness = _ZOOM * rng.uniform(0.25, 0.7 if rough else 0.45)
     sensor = Sensor(ToneCurve.named("srgb"), 10 ** rng.uniform(3.3 if rough else 3.9, 4.7))
     size = (radiance.shape[1] // _ZOOM, radiance.shape[0] // _ZOOM)
     breathing = rng.choice([0, 0.01, 0.07]) * (focus - focus.max()) / max(np.ptp(focus), 1)
+    enhancement = rng.uniform(0, [0.7, 0.2]) if processed else ()
     codes, seen = [], []
     for frame, stops, growth in zip(frames, ev, breathing, strict=True):
         shift = -growth * np.array(size) / 2
@@ -50,6 +57,8 @@ def simulate(radiance: np.ndarray, depth_m: np.ndarray, rng: np.random.Generator
         to_render = _ZOOM * cv2.invertAffineTransform(to_frame)
         frame = _resample(cv2.GaussianBlur(frame, (0, 0), softness), to_render, size, cv2.INTER_CUBIC)
         picture = sensor.capture(frame, stops + rng.normal(0, 0.02 if rough else 0.002), rng)
+        if processed:
+            picture = _enhanced(picture, *enhancement)
         if rough and rng.random() < 0.5:
             quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(88, 99))]
             picture = cv2.imdecode(cv2.imencode(".jpg", picture, quality)[1], cv2.IMREAD_COLOR)
@@ -103,6 +112,36 @@ def _blur(radiance: np.ndarray, dioptres: np.ndarray, optics: Optics) -> np.ndar
     sheets = [margin.pad(_tensor(sheet).permute(2, 0, 1)) for sheet in (radiance, hidden[0])]
     defocus = Defocus(margin.pad(_tensor(dioptres)), optics, layers, margin.pad(_tensor(hidden[1])))
     return margin.crop(defocus(*sheets)).permute(0, 2, 3, 1).contiguous().numpy()
+
+
+def _with_lens_faults(frames: np.ndarray, dioptres: np.ndarray, optics: Optics, rng: np.random.Generator) -> np.ndarray:
+    """Parallax, a glow that grows with defocus, and brightness that drifts across each frame."""
+    height, width = dioptres.shape
+    grid = np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
+    parallax, glow, drift = rng.uniform(0, [0.6 * _ZOOM, 0.25, 0.025])
+    blur_px = optics.blur_px(_tensor(dioptres)).abs().numpy()
+
+    def field(channels: int) -> np.ndarray:
+        coarse = rng.standard_normal((5, 7, channels), np.float32)
+        return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
+
+    faulty = []
+    for frame, blur in zip(frames, blur_px, strict=True):
+        share = glow * cv2.GaussianBlur(blur / (blur + 4 * _ZOOM), (0, 0), 6)[..., None]
+        frame = frame + share * (cv2.GaussianBlur(frame, (0, 0), 0.5 * blur.mean() + 3) - frame)
+        shift = field(2) / 2 + (dioptres[..., None] - 0.5) * rng.standard_normal(2)
+        points = (grid + parallax * shift).astype(np.float32)
+        frame = cv2.remap(frame, points, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        faulty.append(frame * (1 + drift * field(1)[..., None]))
+    return np.stack(faulty).astype(np.float32)
+
+
+def _enhanced(picture: np.ndarray, sharpening: float, local_contrast: float) -> np.ndarray:
+    """What a camera does to its codes after the tone curve."""
+    codes = picture.astype(np.float32)
+    for amount, sigma in ((sharpening, 0.8), (local_contrast, 8)):
+        codes += amount * (codes - cv2.GaussianBlur(codes, (0, 0), sigma))
+    return np.where(picture == 255, 255, codes.round().clip(0, 255)).astype(np.uint8)
 
 
 def _resample(picture: np.ndarray, to_source: np.ndarray, size: tuple[int, int], kernel: int) -> np.ndarray:

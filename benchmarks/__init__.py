@@ -1,0 +1,1 @@
+"""Quality, time and memory, beside the peers. docs/benchmarks.md has the commands and figures."""

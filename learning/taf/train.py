@@ -1,0 +1,125 @@
+"""Training the fast solver's networks on simulated stacks. Every stage continues where it stopped."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from imaging.errors import InputError
+from imaging.exr import read_exr
+from imaging.folders import new_file, read_manifest, write_manifest
+from imaging.folders import check_free
+from imaging.progress import Progress, part, silent
+from imaging.stack import TRUE_DEPTH, TRUE_RADIANCE
+from learning.taf.camera import Optics
+from learning.taf.config import TrainConfig
+from learning.taf.networks import WEIGHTS, Networks
+from learning.taf.radiance import solve_radiance
+from learning.taf.simulate import simulate
+from learning.taf.sweep import PLANES, sweep
+from learning.taf.views import Views
+from learning.training import train
+
+_FORMAT = "afterlens.taf-training"
+_VIEW_FIELDS = ("radiance", "noise", "seen", "clipped", "ev")
+
+
+def train_networks(scenes: Path, out: Path, config: TrainConfig, progress: Progress = silent) -> Path:
+    """Train on the output of `afterlens synth rgbd`, and return the file of weights."""
+    folders = sorted(path.parents[1] for path in scenes.glob(f"[!.]*/{TRUE_DEPTH}"))
+    if not folders:
+        raise InputError(f"{scenes} has no scenes: render some with `afterlens synth rgbd`")
+    _claim(out, {"scenes": len(folders), **dataclasses.asdict(config)})
+    torch.manual_seed(0)
+    networks = Networks().to(memory_format=torch.channels_last)
+
+    def example(index: int) -> dict[str, Tensor]:
+        folder = folders[index % len(folders)]
+        scene = read_exr(folder / TRUE_RADIANCE, "RGB"), read_exr(folder / TRUE_DEPTH, "Z")
+        made = simulate(*scene, np.random.default_rng(index), processed=index >= 0.75 * config.examples)
+        return {
+            "evidence": sweep(made.views, made.planes),
+            "planes": made.planes,
+            "dioptres": made.dioptres,
+            "truth": made.radiance,
+            **{name: getattr(made.views, name) for name in _VIEW_FIELDS},
+            **vars(made.views.optics),
+        }
+
+    def depth_sample(stored: dict[str, Tensor]) -> Tensor:
+        planes = stored["planes"]
+        plane = (stored["dioptres"] - planes[0]) / (planes[-1] - planes[0]) * (PLANES - 1)
+        return torch.cat([stored["evidence"], plane.clamp(0, PLANES - 1)[None]])
+
+    examples = _cached(out / "examples", range(config.examples), example, part(progress, 0, 0.15))
+    samples = [_compact(depth_sample(stored)) for stored in examples]
+    _fit(networks.depth, samples, (4, 128), config.depth_steps, out / "depth", part(progress, 0.15, 0.6))
+    del samples
+
+    def polish_sample(index: int) -> dict[str, Tensor]:
+        stored = _load(_name(out / "examples", index))
+        views = Views(*(stored[name] for name in _VIEW_FIELDS), optics=Optics(stored["focus"], stored["slope"]))
+        depth = networks.depth.estimate(stored["evidence"], stored["planes"])
+        solution = solve_radiance(views, depth.dioptres)
+        return {"sample": networks.polish.sample(views, solution, depth, stored["truth"], stored["dioptres"])}
+
+    solved = _cached(out / "solved", range(0, config.examples, 2), polish_sample, part(progress, 0.6, 0.75))
+    samples = [_compact(stored["sample"]) for stored in solved]
+    _fit(networks.polish, samples, (8, 64), config.polish_steps, out / "polish", part(progress, 0.75, 1))
+    networks.save(out / WEIGHTS.name)
+    progress("done", 1)
+    return out / WEIGHTS.name
+
+
+def _claim(out: Path, settings: dict[str, int]) -> None:
+    """Start a run in an empty folder, or continue the same run."""
+    path = out / "run.json"
+    if not path.exists():
+        check_free(out)
+        with new_file(path) as staging:
+            write_manifest(staging, _FORMAT, 1, settings)
+    if read_manifest(path, _FORMAT, 1) != settings:
+        raise InputError(f"{out} holds a run with other settings: see {path.name}")
+
+
+def _name(folder: Path, index: int) -> Path:
+    return folder / f"{index:05d}.safetensors"
+
+
+def _load(path: Path) -> dict[str, Tensor]:
+    return {name: tensor.float() for name, tensor in load_file(path).items()}
+
+
+def _cached(folder: Path, indices: range, make: Callable[[int], dict[str, Tensor]], progress: Progress) -> Iterator[dict[str, Tensor]]:
+    for index in indices:
+        progress(f"preparing {folder.name}", index / indices.stop)
+        if not _name(folder, index).exists():
+            with torch.no_grad(), new_file(_name(folder, index)) as staging:
+                save_file({k: v.half().contiguous() for k, v in make(index).items()}, staging)
+        yield _load(_name(folder, index))
+
+
+def _compact(sample: Tensor) -> Tensor:
+    return sample.half().permute(1, 2, 0).contiguous()
+
+
+def _fit(network: nn.Module, samples: list[Tensor], batch: tuple[int, int], steps: int, stem: Path, progress: Progress) -> None:
+    """Train on `batch` = (count, side) random crops of samples (height, width, channels)."""
+    count, side = batch[0], min(batch[1], *samples[0].shape[:2])
+
+    def crop(sample: Tensor, rng: np.random.Generator) -> Tensor:
+        # Reaching past the border and back makes crops that touch it common.
+        y, x = (np.clip(rng.integers(-side // 5, n - side + side // 5), 0, n - side) for n in sample.shape[:2])
+        piece = sample[y : y + side, x : x + side]
+        piece = piece.flip(1) if rng.random() < 0.5 else piece
+        return piece.transpose(0, 1) if rng.random() < 0.15 else piece
+
+    def loss(rng: np.random.Generator) -> Tensor:
+        pieces = [crop(samples[i], rng) for i in rng.integers(len(samples), size=count)]
+        return network.loss(torch.stack(pieces).float().permute(0, 3, 1, 2))
+
+    train(network, loss, steps, stem.with_suffix(".checkpoint.safetensors"), progress)
