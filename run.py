@@ -40,7 +40,9 @@ def python_3_11() -> str:
     run(python, "-m", "pip", "install", "--quiet", "uv", failure=failure)
     os.environ["UV_PYTHON_INSTALL_DIR"] = str(ENVIRONMENT / "python")
     run(python, "-m", "uv", "python", "install", "--no-bin", "3.11", failure=failure)
-    return subprocess.check_output([python, "-m", "uv", "python", "find", "3.11"], text=True).strip()
+    return subprocess.check_output(
+        [python, "-m", "uv", "python", "find", "3.11"], text=True
+    ).strip()
 
 
 def set_up() -> None:
@@ -51,11 +53,21 @@ def set_up() -> None:
         return
     print(f"Setting up {ENVIRONMENT}, once. This takes a few minutes.", file=sys.stderr)
     run(
-        python_3_11(), "-m", "venv", ENVIRONMENT,
-        failure="Python cannot make an environment. On Debian or Ubuntu: sudo apt-get install python3-venv",
+        python_3_11(),
+        "-m",
+        "venv",
+        ENVIRONMENT,
+        failure="Python has no venv module. On Debian or Ubuntu: sudo apt-get install python3-venv",
     )
     run(
-        PYTHON, "-m", "pip", "install", "--requirement", pins, "--editable", ROOT,
+        PYTHON,
+        "-m",
+        "pip",
+        "install",
+        "--requirement",
+        pins,
+        "--editable",
+        ROOT,
         failure="the packages could not be installed: see above, then run this again",
     )
     stamp.write_text(wanted)

@@ -122,23 +122,52 @@ def build_parser() -> argparse.ArgumentParser:
         added.set_defaults(run=run)
         return added
 
-    command(top, _demo, "render a stack, fit it and write a page of pictures", {"out": "a new folder"}, ProgressConfig)
+    command(
+        top,
+        _demo,
+        "render a stack, fit it and write a page of pictures",
+        {"out": "a new folder"},
+        ProgressConfig,
+    )
     command(top, _doctor, "check what is installed", {})
     synthgen.cli.add_commands(top.add_parser("synth", help="render data with Blender"))
     taf = top.add_parser("taf", help="fit, render and evaluate time-aperture-focus stacks")
     group = taf.add_subparsers(required=True, metavar="COMMAND")
     stack, result = {"stack": "a folder of pictures"}, {"result": "a folder that `fit` wrote"}
-    command(group, _fit, "recover depth, radiance and the camera", stack | {"--out": "a new folder"}, StackOptions, FitConfig, ProgressConfig)
     command(
-        group, _render, "take a picture, or a sweep of them, at any settings",
-        result | {"--out": "a picture, or a new folder for a sweep"}, Shot, Sweep, DeviceConfig, ProgressConfig,
+        group,
+        _fit,
+        "recover depth, radiance and the camera",
+        stack | {"--out": "a new folder"},
+        StackOptions,
+        FitConfig,
+        ProgressConfig,
+    )
+    command(
+        group,
+        _render,
+        "take a picture, or a sweep of them, at any settings",
+        result | {"--out": "a picture, or a new folder for a sweep"},
+        Shot,
+        Sweep,
+        DeviceConfig,
+        ProgressConfig,
     ).add_argument("--overwrite", action="store_true", help="replace the picture --out")
     command(
-        group, _evaluate, "score a result against the truth and frames left out", stack | result, StackOptions, DeviceConfig
+        group,
+        _evaluate,
+        "score a result against the truth and frames left out",
+        stack | result,
+        StackOptions,
+        DeviceConfig,
     ).add_argument("--json", action="store_true", help="print one JSON object")
     command(
-        group, _train, "train the solver's networks; continues where it stopped",
-        {"scenes": "the output of `afterlens synth rgbd`", "--out": "a folder for the run"}, TrainConfig, ProgressConfig,
+        group,
+        _train,
+        "train the solver's networks; continues where it stopped",
+        {"scenes": "the output of `afterlens synth rgbd`", "--out": "a folder for the run"},
+        TrainConfig,
+        ProgressConfig,
     )
     return parser
 

@@ -45,13 +45,23 @@ def run_demo(out: Path, config: StackConfig | None = None, progress: Progress = 
         wide = result.camera.typical("f_number") / 2
         pull = sweep_shots(result, Shot(f_number=wide, ev=-1.0), Sweep(frames=24))
         render_frames(result, pull, folder / "pull", progress=part(progress, 0.92, 0.99))
-        first, *rest = (Image.open(path).convert("RGB") for path in sorted((folder / "pull").iterdir()))
-        first.save(folder / "pull.webp", append_images=rest + rest[-2::-1], duration=80, loop=0, quality=92)
-        render_file(result, Shot(pull[0].focus_m, f_number=wide / 1.5, ev=-2.0), folder / "bokeh.png")
+        first, *rest = (
+            Image.open(path).convert("RGB") for path in sorted((folder / "pull").iterdir())
+        )
+        first.save(
+            folder / "pull.webp", append_images=rest + rest[-2::-1], duration=80, loop=0, quality=92
+        )
+        render_file(
+            result, Shot(pull[0].focus_m, f_number=wide / 1.5, ev=-2.0), folder / "bokeh.png"
+        )
         radiance = read_exr(stack.folder / TRUE_RADIANCE, "RGB")
         write_picture(folder / "true_radiance.png", tone_mapped(radiance, result.camera))
-        write_picture(folder / "true_depth.png", depth_colours(read_exr(stack.folder / TRUE_DEPTH, "Z")))
-        (folder / "index.html").write_text(_page(stack, evaluate(stack, result), seconds), encoding="utf-8")
+        write_picture(
+            folder / "true_depth.png", depth_colours(read_exr(stack.folder / TRUE_DEPTH, "Z"))
+        )
+        (folder / "index.html").write_text(
+            _page(stack, evaluate(stack, result), seconds), encoding="utf-8"
+        )
     progress("done", 1)
     return out / "index.html"
 
@@ -77,7 +87,10 @@ def _page(stack: Stack, figures: dict[str, Any], seconds: float) -> str:
             ("result/depth.png", f"Depth: {figures['abs_rel']:.1%} mean error"),
             ("result/confidence.png", "Confidence in the depth"),
         ],
-        "The truth": [("true_radiance.png", "All in focus, tone-mapped"), ("true_depth.png", "Depth")],
+        "The truth": [
+            ("true_radiance.png", "All in focus, tone-mapped"),
+            ("true_depth.png", "Depth"),
+        ],
         "After the shot": [
             ("pull.webp", "A focus pull, two stops wider than any input"),
             ("bokeh.png", "Wider still, and focused near"),

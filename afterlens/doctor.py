@@ -20,7 +20,9 @@ def findings() -> list[tuple[str, bool, str]]:
         try:
             found.append((purpose, True, f"{name} {importlib.import_module(name).__version__}"))
         except (ImportError, OSError) as error:
-            found.append((purpose, False, f"{name} cannot load ({error}): run `python run.py` again"))
+            found.append(
+                (purpose, False, f"{name} cannot load ({error}): run `python run.py` again")
+            )
     if found[0][1]:
         from learning.devices import choose_device
 

@@ -52,11 +52,21 @@ def main() -> None:
             start = time.perf_counter()
             radiance, tone = method(stack)
             seconds = time.perf_counter() - start
-            shown.append([np.rint(255 * tone.encode(radiance * 2 ** (f.ev or 0))) / 255 for f in stack.novel])
+            shown.append(
+                [np.rint(255 * tone.encode(radiance * 2 ** (f.ev or 0))) / 255 for f in stack.novel]
+            )
             scores = [psnr(a[data], b[data]) for a, b in zip(truths, shown[-1], strict=True)]
-            row(label, method.__name__, f"{np.mean(scores):.2f}", " ".join(f"{s:.1f}" for s in scores), f"{seconds:.1f}")
+            row(
+                label,
+                method.__name__,
+                f"{np.mean(scores):.2f}",
+                " ".join(f"{s:.1f}" for s in scores),
+                f"{seconds:.1f}",
+            )
         if arguments.out:
-            write_picture(arguments.out / left_out[0], np.vstack([np.hstack(r[:6:2]) for r in shown]))
+            write_picture(
+                arguments.out / left_out[0], np.vstack([np.hstack(r[:6:2]) for r in shown])
+            )
 
 
 if __name__ == "__main__":

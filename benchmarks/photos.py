@@ -33,10 +33,19 @@ def focus_stack(pictures: list[Path], out: Path) -> Cost | None:
 def enfuse(pictures: list[Path], out: Path) -> Cost | None:
     if not (shutil.which("align_image_stack") and shutil.which("enfuse")):
         return None
-    aligning = measure("align_image_stack", "-m", "--use-given-order", "-a", "aligned", *pictures, cwd=out)
+    aligning = measure(
+        "align_image_stack", "-m", "--use-given-order", "-a", "aligned", *pictures, cwd=out
+    )
     aligned = sorted(out.glob("aligned*.tif"))
-    by_contrast = "--exposure-weight=0", "--saturation-weight=0", "--contrast-weight=1", "--hard-mask"
-    fusing = measure("enfuse", "--verbose=0", *by_contrast, "--output=enfuse.jpg", *aligned, cwd=out)
+    by_contrast = (
+        "--exposure-weight=0",
+        "--saturation-weight=0",
+        "--contrast-weight=1",
+        "--hard-mask",
+    )
+    fusing = measure(
+        "enfuse", "--verbose=0", *by_contrast, "--output=enfuse.jpg", *aligned, cwd=out
+    )
     for path in aligned:
         path.unlink()
     return aligning.then(fusing)
@@ -53,7 +62,14 @@ def side_by_side(out: Path) -> None:
         height, width = picture.shape[:2]
         whole = cv2.resize(picture, (600, 400), interpolation=cv2.INTER_AREA)
         cv2.putText(whole, path.stem, (8, 24), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (0, 255, 255), 2)
-        columns.append(np.vstack([whole, cv2.getRectSubPix(picture, (600, 400), (width // 2 - 0.5, height // 2 - 0.5))]))
+        columns.append(
+            np.vstack(
+                [
+                    whole,
+                    cv2.getRectSubPix(picture, (600, 400), (width // 2 - 0.5, height // 2 - 0.5)),
+                ]
+            )
+        )
     cv2.imwrite(str(out / "side_by_side.png"), np.hstack(columns))
 
 

@@ -31,7 +31,9 @@ def render_fresh(folder: Path, first_seed: int) -> None:
     for seed, (name, (lighting, tone, breathing)) in enumerate(FRESH.items(), first_seed):
         if not (folder / name).exists():
             settings = ["--lighting", lighting, "--tone", tone, "--breathing", breathing]
-            afterlens("synth", "taf", "--out", folder / name, "--seed", seed, "--novel", 2, *settings)
+            afterlens(
+                "synth", "taf", "--out", folder / name, "--seed", seed, "--novel", 2, *settings
+            )
 
 
 def as_the_scorer_reads(stack: Stack, out: Path) -> None:
@@ -52,7 +54,9 @@ def score(stack: Stack, scorer: Path) -> dict[str, float]:
         for frame in stack.novel:
             settings = ["--focus", frame.focus_m, "--f-number", frame.f_number, "--ev", frame.ev]
             afterlens("taf", "render", result, *settings, "--out", novel / frame.path.name)
-        figures = json.loads(subprocess.check_output([sys.executable, scorer, truth, result, novel]))
+        figures = json.loads(
+            subprocess.check_output([sys.executable, scorer, truth, result, novel])
+        )
     return {**{name: figures[name] for name in FIGURES}, "seconds": cost.seconds}
 
 
@@ -75,7 +79,9 @@ def main() -> None:
         stack = open_stack(folder)
         figures = score(stack, arguments.scorer)
         show(folder.name, figures)
-        groups.setdefault("HDR" if len(set(stack.known("ev") or ())) > 1 else "even", []).append(figures)
+        groups.setdefault("HDR" if len(set(stack.known("ev") or ())) > 1 else "even", []).append(
+            figures
+        )
     for name, group in groups.items():
         show(f"**Mean, {name}**", {key: statistics.mean(f[key] for f in group) for key in group[0]})
 

@@ -32,7 +32,9 @@ def read_settings(path: Path, size: tuple[int, int]) -> dict[str, float]:
     density = tag("Photo.FocalPlaneXResolution")
     width_mm = None
     if focal_length and equivalent:  # holds however the picture was resized
-        width_mm = focal_length / equivalent * _FULL_FRAME_DIAGONAL_MM * max(size) / math.hypot(*size)
+        width_mm = (
+            focal_length / equivalent * _FULL_FRAME_DIAGONAL_MM * max(size) / math.hypot(*size)
+        )
     elif density:
         recorded = max(tag("Photo.PixelXDimension") or 0, tag("Photo.PixelYDimension") or 0)
         unit = _MM_PER_UNIT.get(int(tag("Photo.FocalPlaneResolutionUnit") or 2), 25.4)

@@ -78,11 +78,15 @@ def _authors_layout(folder: Path) -> Stack:
         raise InputError(f"{folder / 'rgb'} has no pictures")
     for key in _AUTHORS_LISTS:
         if not isinstance(parameters.get(key), list) or len(parameters[key]) != len(pictures):
-            raise InputError(f"{path}: {key!r} must list a value for each of {len(pictures)} pictures")
+            raise InputError(
+                f"{path}: {key!r} must list a value for each of {len(pictures)} pictures"
+            )
     frames = []
     for index, picture in enumerate(pictures):
         entry = {name: parameters[key][index] for key, name in _AUTHORS_LISTS.items()}
-        frames.append(Frame(picture, **parse_settings(entry, FRAME_SETTINGS, f"{path}: {picture.name}")))
+        frames.append(
+            Frame(picture, **parse_settings(entry, FRAME_SETTINGS, f"{path}: {picture.name}"))
+        )
     parsers = {"focal_length": values.distance_m, "pixel_size": values.length_mm}
     camera = parse_settings({key: parameters.get(key) for key in parsers}, parsers, str(path))
     if camera.get("focal_length", math.inf) > 2:
@@ -103,7 +107,7 @@ def _with_options(stack: Stack, options: StackOptions) -> Stack:
             flag = "--" + name.removesuffix("_m").removesuffix("_s").replace("_", "-")
             given = values.per_frame(flag, getattr(options, name), len(frames))
             frames = tuple(
-                dataclasses.replace(frame, **{name: value})
+                frame.replacing({name: value})
                 for frame, value in zip(frames, given, strict=True)
             )
     return dataclasses.replace(
@@ -124,7 +128,7 @@ def _with_exif(stack: Stack, headers: dict[Path, Header]) -> Stack:
 
     def filled(frame: Frame) -> Frame:
         missing = [name for name in FRAME_SETTINGS if getattr(frame, name) is None]
-        return dataclasses.replace(frame, **{name: recorded[frame.path].get(name) for name in missing})
+        return frame.replacing({name: recorded[frame.path].get(name) for name in missing})
 
     changes = {"frames": tuple(map(filled, stack.frames)), "novel": tuple(map(filled, stack.novel))}
     stack = stack.replacing(changes)
@@ -164,8 +168,9 @@ def _with_total_exposures(stack: Stack) -> Stack:
 
     def filled(frame: Frame) -> Frame:
         value = stops[frame]
-        missing = frame.ev is None and value is not None
-        return dataclasses.replace(frame, ev=value + offset) if missing and value is not None else frame
+        if frame.ev is not None or value is None:
+            return frame
+        return frame.replacing({"ev": value + offset})
 
     frames, novel = (tuple(map(filled, group)) for group in (stack.frames, stack.novel))
     return dataclasses.replace(stack, frames=frames, novel=novel, ev_offset=offset)
@@ -175,7 +180,9 @@ def _leaving_out(stack: Stack, patterns: tuple[str, ...]) -> Stack:
     left_out: set[Frame] = set()
     for pattern in patterns:
         name = Path(pattern).name
-        found = {f for f in stack.frames if f.path.name == name or fnmatch.fnmatch(f.path.name, name)}
+        found = {
+            f for f in stack.frames if f.path.name == name or fnmatch.fnmatch(f.path.name, name)
+        }
         if not found:
             raise InputError(f"--leave-out {pattern} matches no frame of {stack.folder}")
         left_out |= found
@@ -198,7 +205,11 @@ def _check_pictures(stack: Stack, headers: dict[Path, Header]) -> None:
 
 
 def _check_exposures_agree(stack: Stack) -> None:
-    both = {f: f.ev - s for f in stack.frames if f.ev is not None and (s := _stops(f, stack)) is not None}
+    both = {
+        f: f.ev - s
+        for f in stack.frames
+        if f.ev is not None and (s := _stops(f, stack)) is not None
+    }
     for frame, offset in both.items():
         if abs(offset - statistics.median_low(both.values())) > 0.34:
             raise InputError(

@@ -15,9 +15,10 @@ class Sensor:
 
     def capture(self, radiance: np.ndarray, ev: float, rng: np.random.Generator) -> np.ndarray:
         """tone(2^ev · radiance + noise) as uint8, for radiance (height, width, 3)."""
-        # Far above white every count clips, and the Poisson sampler refuses huge means.
         linear = np.clip(radiance * 2.0**ev, 0, 16)
         if self.full_well_e:
-            electrons = rng.poisson(linear * self.full_well_e)
-            linear = (electrons + rng.normal(0, self.read_noise_e, linear.shape)) / self.full_well_e
+            # Normal, not Poisson: a Poisson sampler's use of its generator depends on the values,
+            # so a rounding difference in one pixel of a render would change all the noise after it.
+            electrons = np.sqrt(linear * self.full_well_e + self.read_noise_e**2)
+            linear = linear + rng.normal(0, electrons) / self.full_well_e
         return np.rint(self.tone.encode(linear) * 255).astype(np.uint8)

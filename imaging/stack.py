@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,9 @@ class Frame:
     iso: float | None = None
     ev: float | None = None  # total exposure in stops, on the stack's own scale
 
+    def replacing(self, settings: dict[str, Any]) -> "Frame":
+        return dataclasses.replace(self, **settings)
+
 
 @dataclass(frozen=True)
 class Stack:
@@ -76,7 +79,7 @@ def natural_order(paths: Iterable[Path]) -> list[Path]:
 
 
 def parse_settings(
-    entry: Any, parsers: dict[str, Callable[[str], float]], where: str
+    entry: Any, parsers: Mapping[str, Callable[[str], float]], where: str
 ) -> dict[str, float]:
     """The settings in one typed record. An empty one is left out; an unknown name is an error."""
     settings = {}
@@ -137,7 +140,9 @@ class StackOptions:
         (), "focus distances, in the order of the file names", parse=values.distance_m, flag="focus"
     )
     f_number: tuple[float, ...] = option((), "f-numbers", parse=values.f_number)
-    shutter_s: tuple[float, ...] = option((), "exposure times", parse=values.shutter_s, flag="shutter")
+    shutter_s: tuple[float, ...] = option(
+        (), "exposure times", parse=values.shutter_s, flag="shutter"
+    )
     iso: tuple[float, ...] = option((), "ISO speeds", parse=values.positive)
     ev: tuple[float, ...] = option((), "total exposures in stops, in place of --shutter and --iso")
     focal_length_mm: float | None = option(

@@ -38,6 +38,8 @@ def read_stack_table(path: Path, folder: Path) -> Stack:
         camera = {name: row.pop(name) for name in CAMERA_SETTINGS if name in row}
         cameras.append(parse_settings(camera, CAMERA_SETTINGS, where))
         frames.append(parse_frame(row, folder, where))
+    if not frames:
+        raise InputError(f"{path} lists no frames")
     shared: dict[str, float] = {}
     for frame, settings in zip(frames, cameras, strict=True):
         for name, value in settings.items():

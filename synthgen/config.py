@@ -42,7 +42,10 @@ class StackConfig:
         (), "f-numbers (default: 3 pixels more blur a frame)", parse=values.f_number
     )
     shutter_s: tuple[float, ...] = option(
-        (), "exposure times; the middle frame is exposed at 0", parse=values.shutter_s, flag="shutter"
+        (),
+        "exposure times; the middle frame is exposed at 0",
+        parse=values.shutter_s,
+        flag="shutter",
     )
     ev: tuple[float, ...] = option((), "total exposures in stops, in place of --shutter")
     frames: int = option(5, "how many frames, where no list says")

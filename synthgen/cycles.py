@@ -30,7 +30,7 @@ class Studio:
     scratch: Path
 
     def sharp(self, view_mm: float) -> tuple[np.ndarray, np.ndarray]:
-        """Radiance and depth in metres (infinite for sky) through a pinhole of this focal length."""
+        """Radiance and depth in metres (infinite for sky) through a pinhole at `view_mm`."""
         self.scene.camera.data.dof.use_dof = False
         radiance, depth = self._render(view_mm)
         return radiance, np.where(depth < _NOTHING_HIT, depth * self.metres_per_unit, np.inf)

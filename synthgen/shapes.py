@@ -1,5 +1,7 @@
 """Meshes of about unit radius."""
 
+import itertools
+
 import bmesh
 import bpy
 import numpy as np
@@ -10,7 +12,7 @@ KINDS = ("ball", "box", "cone", "cylinder", "ring", "monkey", "vase", "rock", "t
 
 def _revolve(mesh: bmesh.types.BMesh, radii: np.ndarray, heights: np.ndarray) -> None:
     points = [mesh.verts.new((r, 0, z)) for r, z in zip(radii, heights, strict=True)]
-    edges = [mesh.edges.new(pair) for pair in zip(points, points[1:], strict=False)]
+    edges = [mesh.edges.new(pair) for pair in itertools.pairwise(points)]
     bmesh.ops.spin(mesh, geom=points + edges, axis=(0, 0, 1), angle=2 * np.pi, steps=32)
     bmesh.ops.remove_doubles(mesh, verts=mesh.verts, dist=1e-4)
     bmesh.ops.recalc_face_normals(mesh, faces=mesh.faces)

@@ -68,12 +68,21 @@ def render_stack(
                 config.breathing, studio.lens.focal_length_mm, focus_m, max(distances), config.alpha
             )
             if view < 1:
-                raise InputError(f"--alpha {config.alpha:g} leaves no focal length at {focus_m:g} m")
+                raise InputError(
+                    f"--alpha {config.alpha:g} leaves no focal length at {focus_m:g} m"
+                )
             return view
 
         def frames(name: str, shots: tuple[Shot, ...]) -> dict[Frame, Shot]:
             return {
-                Frame(folder / name / f"{i:03d}.png", s.focus_m, s.f_number, plan.shutter_s(s), 100, s.ev): s
+                Frame(
+                    folder / name / f"{i:03d}.png",
+                    s.focus_m,
+                    s.f_number,
+                    plan.shutter_s(s),
+                    100,
+                    s.ev,
+                ): s
                 for i, s in enumerate(shots)
             }
 

@@ -31,7 +31,7 @@ def _clouds(rng: np.random.Generator, palette: np.ndarray) -> np.ndarray:
 
 
 def _leaves(rng: np.random.Generator, palette: np.ndarray) -> np.ndarray:
-    """Overlapping discs, boxes and strokes of all sizes: the dead-leaves model of natural images."""
+    """Overlapping discs, boxes and strokes of all sizes: the dead-leaves model."""
     picture = np.tile(palette[0], (SIZE, SIZE, 1))
     count = int(rng.choice([25, 120, 600]))
     for radius in np.sort(0.008 / rng.uniform(0.03, 1, count) ** rng.uniform(0.8, 1.1))[::-1]:

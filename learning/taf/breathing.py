@@ -9,7 +9,13 @@ from imaging.refocus import FittedFrame, View
 _SAMPLES = 17
 
 
-def breathing_views(frames: tuple[FittedFrame, ...], reference: int, seen: np.ndarray, window: tuple[int, int, int, int], factor: int) -> tuple[View, ...]:
+def breathing_views(
+    frames: tuple[FittedFrame, ...],
+    reference: int,
+    seen: np.ndarray,
+    window: tuple[int, int, int, int],
+    factor: int,
+) -> tuple[View, ...]:
     """Views from far to near. None reaches outside `seen`, the canvas reduced by `factor`."""
     focus = np.array([frame.focus_dioptres for frame in frames])
     if np.ptp(focus) == 0:
@@ -28,7 +34,9 @@ def breathing_views(frames: tuple[FittedFrame, ...], reference: int, seen: np.nd
 
     left, top, width, height = window
     along = np.linspace(-0.5, 0.5, 64)
-    rim = np.concatenate([np.c_[along, np.full(64, end)][:, ::way] for end in (-0.5, 0.5) for way in (1, -1)])
+    rim = np.concatenate(
+        [np.c_[along, np.full(64, end)][:, ::way] for end in (-0.5, 0.5) for way in (1, -1)]
+    )
     rim *= (width - 2, height - 2)
     centre = np.array([left + width / 2, top + height / 2])
 
@@ -36,7 +44,11 @@ def breathing_views(frames: tuple[FittedFrame, ...], reference: int, seen: np.nd
         steps = at_samples[:: _SAMPLES // 4, None, None] * share
         points = ((rim - steps * drift) * (1 + rate * steps) + centre) // factor
         x, y = points.astype(int).reshape(-1, 2).T
-        return bool(np.pad(seen, 1)[(y + 1).clip(0, len(seen) + 1), (x + 1).clip(0, seen.shape[1] + 1)].all())
+        return bool(
+            np.pad(seen, 1)[
+                (y + 1).clip(0, len(seen) + 1), (x + 1).clip(0, seen.shape[1] + 1)
+            ].all()
+        )
 
     # A shift that follows the focus is breathing about a point off centre. Any other is shake,
     # which the view follows only as far as it must to stay in the field.
@@ -45,6 +57,10 @@ def breathing_views(frames: tuple[FittedFrame, ...], reference: int, seen: np.nd
     choices = itertools.product(np.linspace(1, 0.04, 25), drifts)
     share, drift = next((choice for choice in choices if inside(*choice)), (0.0, followed))
     return tuple(
-        View(float(dioptres), float(1 / (1 + rate * step)), (float(step * drift[0]), float(step * drift[1])))
+        View(
+            float(dioptres),
+            float(1 / (1 + rate * step)),
+            (float(step * drift[0]), float(step * drift[1])),
+        )
         for dioptres, step in zip(samples, at_samples * share, strict=True)
     )

@@ -19,7 +19,16 @@ from learning.taf.refine import flatness, refine
 from learning.taf.registration import Registration, register, with_parallax
 from learning.taf.response import Response, fit_response, guess_exposures
 from learning.taf.survey import survey
-from learning.taf.views import CLIPPED, Views, code_noise, code_slope, look_up, make_views, smooth, spread
+from learning.taf.views import (
+    CLIPPED,
+    Views,
+    code_noise,
+    code_slope,
+    look_up,
+    make_views,
+    smooth,
+    spread,
+)
 
 _MOST_PATCHES = 12000
 
@@ -36,8 +45,10 @@ class Calibration:
 
     def optics(self, chosen: np.ndarray, device: torch.device) -> Optics:
         """In the canvas's pixels."""
-        slopes = self.plan.slopes(self.frames.factor) / self.registration.scales
-        return Optics(*(torch.from_numpy(x[chosen]).float().to(device) for x in (self.plan.focus, slopes)))
+        slopes = self.plan.slopes / self.registration.scales
+        return Optics(
+            *(torch.from_numpy(x[chosen]).float().to(device) for x in (self.plan.focus, slopes))
+        )
 
     def views(self, chosen: np.ndarray, device: torch.device) -> Views:
         codes, seen = self.frames.aligned(self.registration, chosen.tolist())
@@ -76,15 +87,21 @@ class Calibration:
         grey = self.frames.aligned(self.registration, [self.reference])[0][0] @ LUMINANCE
         return self._refit(_evenly(grey), None, 1.5, 1000 * len(self.frames.codes))
 
-    def _refit(self, interest: np.ndarray, blur_px: np.ndarray | None, sigma_px: float, count: int) -> "Calibration":
+    def _refit(
+        self, interest: np.ndarray, blur_px: np.ndarray | None, sigma_px: float, count: int
+    ) -> "Calibration":
         ev = self.response.ev if self.stated_ev is None else self.stated_ev
         count = min(count, _MOST_PATCHES)
-        patches = sample_patches(self.frames, self.registration, ev, interest, blur_px, sigma_px, count)
+        patches = sample_patches(
+            self.frames, self.registration, ev, interest, blur_px, sigma_px, count
+        )
         response = fit_response(patches, ev, self.stated_ev is not None, self.noise)
         return dataclasses.replace(self, response=response)
 
 
-def first_calibration(stack: Stack, frames: Reduced, longer_side_px: int, config: FitConfig) -> Calibration:
+def first_calibration(
+    stack: Stack, frames: Reduced, longer_side_px: int, config: FitConfig
+) -> Calibration:
     """All that can be found without a depth map."""
     guessed, stated = guess_exposures(frames.codes, frames.valid), stack.known("ev")
     ev = np.array(stated) if stated else guessed
@@ -108,19 +125,25 @@ def first_calibration(stack: Stack, frames: Reduced, longer_side_px: int, config
     def linear(frame: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         codes, seen = (x[0] for x in frames.aligned(registration, [frame]))
         # A dark frame's shadows show its noise and its black level, not its blur.
-        lit = (cv2.blur(codes[..., 1], (9, 9)) > 0.13) | (response.ev[frame] > response.ev.max() - 2)
+        lit = (cv2.blur(codes[..., 1], (9, 9)) > 0.13) | (
+            response.ev[frame] > response.ev.max() - 2
+        )
         planes, gain = torch.from_numpy(codes).permute(2, 0, 1), 2 ** -response.stops[frame]
         tables = response.tone.linear * gain, code_slope(response.tone) * gain * noise
         radiance, sigma = (look_up(table, planes).permute(1, 2, 0).numpy() for table in tables)
         return radiance, sigma, seen & lit & (codes[..., 1] < CLIPPED)
 
-    plan = plan_focus(stack, survey(map(linear, range(len(ev)))), longer_side_px, frames.factor, config)
+    plan = plan_focus(
+        stack, survey(map(linear, range(len(ev)))), longer_side_px, frames.factor, config
+    )
     reference = chained.most_central(np.flatnonzero(plan.focus == plan.focus.max()))
     registration = chained.around(reference)
     if np.ptp(plan.focus) > 0:
         order = np.lexsort((everyone != reference, -plan.focus))
         registration = with_parallax(registration, frames.codes, frames.valid, order.tolist())
-    return Calibration(frames, registration, reference, response, plan, noise, ev if stated else None)
+    return Calibration(
+        frames, registration, reference, response, plan, noise, ev if stated else None
+    )
 
 
 def _evenly(grey: np.ndarray) -> np.ndarray:

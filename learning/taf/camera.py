@@ -58,19 +58,29 @@ class Defocus:
 
     Gradients reach the radiance, the depth and the optics. Pictures wrap around, so pad them with
     `disk.Margin`. `hidden_dioptres` is a second sheet of the scene, behind the visible one, and
-    infinite where there is none.
+    infinite where there is none. It shows through where the visible sheet's `opacity` is below 1.
     """
 
     def __init__(
-        self, dioptres: Tensor, optics: Optics, layers: Tensor, hidden_dioptres: Tensor | None = None
+        self,
+        dioptres: Tensor,
+        optics: Optics,
+        layers: Tensor,
+        hidden_dioptres: Tensor | None = None,
+        opacity: Tensor | float = 1.0,
     ) -> None:
-        behind = _cumulative_masks(dioptres, layers)
+        visible = _cumulative_masks(dioptres, layers)
+        behind = visible * opacity
         masks = own = _own_masks(behind)
         hidden_masks = None
         if hidden_dioptres is not None:
             hidden_behind = _cumulative_masks(hidden_dioptres, layers) * hidden_dioptres.isfinite()
             hidden_masks = _own_masks(hidden_behind)
-            behind, own = torch.maximum(behind, hidden_behind), (masks + hidden_masks).clamp(max=1)
+            # The hidden sheet is whole in its own layers. In those that the visible sheet is in or
+            # behind, and in the gap between the two, it is only what shows through.
+            shown = torch.where((hidden_masks > 0) & (visible == 0), 1, 1 - opacity)
+            hidden_masks = hidden_masks * shown
+            behind, own = behind + hidden_behind * shown, masks + hidden_masks
         used = own.flatten(1).amax(1).nonzero().flatten().flip(0).tolist()  # near to far
         self._masks = [masks[layer] for layer in used]
         self._hidden_masks = [] if hidden_masks is None else [hidden_masks[i] for i in used]

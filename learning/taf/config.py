@@ -13,7 +13,7 @@ MAX_SWEEP = 10000
 
 @dataclass(frozen=True)
 class DeviceConfig:
-    device: Device = option("auto", "where torch runs")
+    device: Device = option("auto", "where torch runs; auto is CUDA if present, or else the CPU")
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,6 @@ class Sweep:
 
 @dataclass(frozen=True)
 class TrainConfig:
-    examples: int = option(840, "how many stacks to simulate from the scenes")
-    depth_steps: int = option(9000, "training steps of the depth network")
-    polish_steps: int = option(5000, "training steps of the polishing network")
+    examples: int = option(720, "how many stacks to simulate from the scenes")
+    depth_steps: int = option(8000, "training steps of the depth network")
+    polish_steps: int = option(6000, "training steps of the polishing network")

@@ -11,9 +11,9 @@ import numpy as np
 from imaging.pictures import Photo, read_photo
 from imaging.progress import Progress
 from imaging.tone import CODES
+from learning.taf.calibration import Calibration
 from learning.taf.reduced import shrink
 from learning.taf.solver import Scene
-from learning.taf.calibration import Calibration
 from learning.taf.views import CLIPPED, code_slope
 
 
@@ -24,7 +24,9 @@ def _aligned_photos(
     registration = calibration.registration
 
     def load(index: int) -> tuple[Photo, np.ndarray]:
-        codes = registration.resample(index, read_photo(paths[index]).codes, cv2.INTER_CUBIC, calibration.frames.factor)
+        codes = registration.resample(
+            index, read_photo(paths[index]).codes, cv2.INTER_CUBIC, calibration.frames.factor
+        )
         return Photo(codes, None), registration.field(index, calibration.frames.valid[index])
 
     with ThreadPoolExecutor(1) as pool:
@@ -41,20 +43,37 @@ def _resized(plane: np.ndarray, like: np.ndarray) -> np.ndarray:
     return cv2.resize(plane, like.shape[1::-1])
 
 
-def merge_exposures(paths: Sequence[Path], calibration: Calibration, progress: Progress) -> np.ndarray:
+def merge_exposures(
+    paths: Sequence[Path], calibration: Calibration, progress: Progress
+) -> np.ndarray:
     """Radiance from frames of equal blur: each pixel's inverse-variance mean."""
     tone, stops = calibration.response.tone, calibration.response.stops
     unclipped = np.clip((CLIPPED - CODES) / 0.06, 0, 1) ** 2
-    total, weights = (np.zeros((3, *np.multiply(calibration.registration.size[::-1], calibration.frames.factor)), np.float32) for _ in range(2))
+    total, weights = (
+        np.zeros(
+            (3, *np.multiply(calibration.registration.size[::-1], calibration.frames.factor)),
+            np.float32,
+        )
+        for _ in range(2)
+    )
     for index, (photo, seen) in enumerate(_aligned_photos(paths, calibration, progress)):
         inside = _resized(seen.astype(np.float32), photo.codes) + 1e-12
         # Where all frames are clipped, the darkest gives the best lower bound.
         last_resort = 1e-7 * 16 ** (stops.min(0) - stops[index])
-        precision = 4 ** (stops[index] - stops.min(0)) * unclipped[:, None] / code_slope(tone) ** 2 + last_resort
+        precision = (
+            4 ** (stops[index] - stops.min(0)) * unclipped[:, None] / code_slope(tone) ** 2
+            + last_resort
+        )
         for channel, codes in enumerate(cv2.split(photo.codes)):
             # Judged by smoothed codes, a weight does not follow its own pixel's noise.
             weight = photo.through(precision[:, channel], cv2.GaussianBlur(codes, (3, 3), 0))
-            weight = np.minimum(weight, photo.through(np.maximum.accumulate(precision[::-1, channel])[::-1] * 2, codes)) * inside
+            weight = (
+                np.minimum(
+                    weight,
+                    photo.through(np.maximum.accumulate(precision[::-1, channel])[::-1] * 2, codes),
+                )
+                * inside
+            )
             value = photo.through(tone.linear[:, channel] * 2 ** -stops[index, channel], codes)
             cv2.accumulateProduct(weight, value, total[channel])
             weights[channel] += weight
@@ -73,14 +92,20 @@ def add_detail(
     totals: list[list[np.ndarray]] = []
     weights: list[np.ndarray] = []
     for index, (photo, seen) in enumerate(_aligned_photos(paths, calibration, progress)):
-        blur_px = plan.slopes(factor)[index] * (scene.dioptres - plan.focus[index])
-        prior = (cv2.erode(seen.astype(np.float32), np.ones((3, 3))) + 1e-7) / (1 + (blur_px / 2) ** 2) ** 2
+        blur_px = plan.slopes[index] * (scene.dioptres - plan.focus[index])
+        prior = (cv2.erode(seen.astype(np.float32), np.ones((3, 3))) + 1e-7) / (
+            1 + (blur_px / 2) ** 2
+        ) ** 2
         gain = 2 ** (response.ev[index] - response.ev.max())
         if response.ev[index] > response.ev.min() + 0.5:
             clipped = 1 - cv2.inRange(photo.codes, (0, 0, 0), (CLIPPED * photo.white,) * 3) // 255
-            prior *= 1 - 0.99999 * (cv2.dilate(shrink(clipped * np.uint8(255), factor), np.ones((3, 3))) > 0)
+            prior *= 1 - 0.99999 * (
+                cv2.dilate(shrink(clipped * np.uint8(255), factor), np.ones((3, 3))) > 0
+            )
         roots = np.sqrt(response.tone.linear.clip(min=0) * 2 ** -response.stops[index])
-        planes = [photo.through(roots[:, c], codes) for c, codes in enumerate(cv2.split(photo.codes))]
+        planes = [
+            photo.through(roots[:, c], codes) for c, codes in enumerate(cv2.split(photo.codes))
+        ]
         for level in range(levels + 1):
             bands = planes
             if level < levels:
@@ -115,7 +140,9 @@ def add_detail(
 def _sharpness(bands: list[np.ndarray], noise: float, gain: float) -> np.ndarray:
     """A weight at half size that picks the strongest detail, and averages where all is noise."""
     grey = cv2.addWeighted(cv2.add(bands[0], bands[2]), 0.25, bands[1], 0.5, 0)
-    energy = cv2.GaussianBlur(cv2.pyrDown(cv2.multiply(grey, grey)), (0, 0), 1.5) / np.float32(noise)
+    energy = cv2.GaussianBlur(cv2.pyrDown(cv2.multiply(grey, grey)), (0, 0), 1.5) / np.float32(
+        noise
+    )
     signal = (energy - np.float32(0.1 * (1 / gain - 1))).clip(0, 1e5) + np.float32(0.02)
     signal *= signal
     return signal * signal * np.float32(gain)

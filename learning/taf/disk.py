@@ -5,11 +5,31 @@ side. A symmetric kernel's spectrum is real, so filtering is then one plain mult
 """
 
 import math
+from functools import cache
 
 import cv2
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+_CORRECTED_PX, _STEPS_A_PX = 24, 16
+
+
+def _soft_disk(radius: Tensor, reach: int) -> Tensor:
+    offsets = torch.arange(-reach, reach + 1, dtype=radius.dtype, device=radius.device)
+    taps = (radius[..., None, None] + 0.5 - torch.hypot(offsets[:, None], offsets)).clamp(0, 1)
+    return taps / taps.sum((-2, -1), keepdim=True)
+
+
+@cache
+def _radius_corrections() -> Tensor:
+    """R - c / 2, at even steps of the diameter c."""
+    reach = _CORRECTED_PX // 2 + 1
+    radii = 0.5 + torch.linspace(0, 1, 600, dtype=torch.float64) ** 2 * (reach - 1)
+    variances = (_soft_disk(radii, reach) * torch.arange(-reach, reach + 1) ** 2).sum((1, 2))
+    diameters = np.arange(_CORRECTED_PX * _STEPS_A_PX + 1) / _STEPS_A_PX
+    return torch.from_numpy(np.interp(diameters, 4 * variances.sqrt(), radii) - diameters / 2)
 
 
 def disk_taps(diameter_px: Tensor, reach: int) -> Tensor:
@@ -18,12 +38,11 @@ def disk_taps(diameter_px: Tensor, reach: int) -> Tensor:
     A tap at distance r weighs clamp(R + 0.5 - r, 0, 1), as in the TAF paper. The paper's R is
     c / 2, whose soft rim blurs too much; this R gives the taps a true disk's variance, c² / 16.
     """
-    square = diameter_px[..., None, None] ** 2
-    small = square.clamp(max=4)  # up to c = 2 only the four nearest neighbours take part
-    radius = small / (32 - 4 * small) + (square.clamp(min=4) / 4 - 7 / 16).sqrt() - 0.25
-    offsets = torch.arange(-reach, reach + 1, dtype=radius.dtype, device=radius.device)
-    taps = (radius + 0.5 - torch.hypot(offsets[:, None], offsets)).clamp(0, 1)
-    return taps / taps.sum((-2, -1), keepdim=True)
+    table, diameter = _radius_corrections().to(diameter_px), diameter_px.abs()
+    place = diameter.clamp(max=_CORRECTED_PX - 1e-3) * _STEPS_A_PX
+    below = place.detach().long()
+    correction = torch.lerp(table[below], table[below + 1], place - below)
+    return _soft_disk(diameter / 2 + correction, reach)
 
 
 def reach_px(diameter_px: Tensor | float) -> int:

@@ -31,7 +31,9 @@ def evaluate(stack: Stack, result: Result, device: Device = "auto") -> dict[str,
     left_out = [*stack.novel, *(f for f in stack.frames if f.path.name not in fitted)]
     if left_out:
         scores = [_frame_figures(frame, result, device) for frame in left_out]
-        figures |= {f"novel_{name}": float(np.mean([s[name] for s in scores])) for name in ("psnr", "ssim")}
+        figures |= {
+            f"novel_{name}": float(np.mean([s[name] for s in scores])) for name in ("psnr", "ssim")
+        }
         figures["novel"] = scores
     if len(figures) == 1:
         raise InputError(
@@ -48,7 +50,7 @@ def _truth(stack: Stack, result: Result, name: str, channel: str) -> np.ndarray:
 
 
 def _radiance_figures(truth: np.ndarray, stack: Stack, result: Result) -> dict[str, float]:
-    """After one global scale, on a tone-mapped picture that ends at the brightest value recorded."""
+    """After one global scale, tone-mapped and clipped at the brightest value recorded."""
     white = 2.0 ** -min(stack.known("ev") or [frame.ev for frame in result.camera.frames])
     found = result.framed(result.radiance)[INNER]
     midtones = (truth > 0.02) & (truth < white / 2) & (found > 0)
@@ -63,10 +65,15 @@ def _depth_figures(truth: np.ndarray, result: Result) -> dict[str, float]:
     solid = np.isfinite(truth) & (truth > 0)
     if not solid.any():
         return {}
-    truth, found = truth[solid].astype(float), result.framed(result.depth)[INNER][solid].astype(float)
+    truth, found = (
+        truth[solid].astype(float),
+        result.framed(result.depth)[INNER][solid].astype(float),
+    )
     if result.depth_kind == "relative":
         design = np.c_[1 / found, np.ones_like(found)]
-        found = 1 / (design @ np.linalg.lstsq(design, 1 / truth, rcond=None)[0]).clip(min=1 / truth.max())
+        found = 1 / (design @ np.linalg.lstsq(design, 1 / truth, rcond=None)[0]).clip(
+            min=1 / truth.max()
+        )
     return depth_errors(truth, found)
 
 

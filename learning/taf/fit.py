@@ -14,10 +14,10 @@ from imaging.stack import Stack
 from learning.devices import choose_device
 from learning.taf import detail, solver
 from learning.taf.breathing import breathing_views
-from learning.taf.config import FitConfig
-from learning.taf.reduced import read_reduced
-from learning.taf.networks import Networks
 from learning.taf.calibration import Calibration, first_calibration
+from learning.taf.config import FitConfig
+from learning.taf.networks import Networks
+from learning.taf.reduced import read_reduced
 from learning.taf.registration import enlargement
 
 FARTHEST_M = 10000.0  # what infinity is written as
@@ -39,7 +39,7 @@ def fit(stack: Stack, config: FitConfig | None = None, progress: Progress = sile
         frames = read_reduced(paths, factor)
         calibration = first_calibration(stack, frames, max(size), config)
         plan = calibration.plan
-        excess = np.ptp(plan.focus) * np.median(plan.slopes(factor)) / _WIDEST_BLUR_PX
+        excess = np.ptp(plan.focus) * np.median(plan.slopes) / _WIDEST_BLUR_PX
         coarser = min(math.ceil(factor * excess), min(size) // 96)
         if coarser <= factor:
             break
@@ -52,7 +52,9 @@ def fit(stack: Stack, config: FitConfig | None = None, progress: Progress = sile
         dioptres = np.full(radiance.shape[:2], plan.focus[0], np.float32)
         confidence = np.zeros_like(dioptres)
     else:
-        calibration, scene = solver.solve(calibration, Networks.load().to(device), part(progress, 0.15, 0.7))
+        calibration, scene = solver.solve(
+            calibration, Networks.load().to(device), part(progress, 0.15, 0.7)
+        )
         radiance, dioptres, confidence = scene.radiance, scene.dioptres, scene.confidence
         if frames.factor > 1:
             radiance = detail.add_detail(paths, calibration, scene, merging)
@@ -60,12 +62,16 @@ def fit(stack: Stack, config: FitConfig | None = None, progress: Progress = sile
             dioptres = detail.enlarge_depth(scene, radiance, frames.factor, jump)
             confidence = cv2.resize(confidence, dioptres.shape[::-1])
 
-    corner = -calibration.registration.matrices[calibration.reference, :2, 2].round() * frames.factor
+    corner = (
+        -calibration.registration.matrices[calibration.reference, :2, 2].round() * frames.factor
+    )
     left, top = corner.astype(int).tolist()
     window = (left, top, *size)
     notes = plan.notes
     if not stack.known("ev") and np.ptp(calibration.response.ev) > 0.5:
-        notes += ("No exposures were given, so they were estimated, and their scale is approximate.",)
+        notes += (
+            "No exposures were given, so they were estimated, and their scale is approximate.",
+        )
     progress("done", 1)
     return Result(
         radiance,

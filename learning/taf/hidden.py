@@ -18,7 +18,7 @@ def hidden_sheet(
     far_side = beside_edge & (cv2.dilate(dioptres, box) - cv2.erode(dioptres, box) < jump)
     sheet_dioptres = np.full_like(dioptres, np.inf)
     if not far_side.any():
-        return radiance, sheet_dioptres
+        return radiance.copy(), sheet_dioptres
     distance, label = cv2.distanceTransformWithLabels(
         (~far_side).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )

@@ -8,13 +8,11 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from imaging.folders import new_file
-from learning.taf import sweep
-from learning.taf.radiance import Solution
-from learning.taf.views import Views
+from learning.taf import polish, sweep
 from learning.unet import UNet
 
 WEIGHTS = Path(__file__).with_name("networks.safetensors")
-_WIDTHS = {"depth": (24, 32, 48, 64, 64, 64), "polish": (32, 48, 64)}
+_WIDTHS = {"depth": (24, 32, 48, 64, 64, 64), "polish": polish.WIDTHS}
 
 
 @dataclass(frozen=True)
@@ -52,23 +50,22 @@ class DepthNetwork(nn.Module):
         return cross_entropy + 0.25 * (logs.exp() * distance).sum(1).mean()
 
 
-class PolishNetwork(nn.Module):
-    def apply_to(self, views, solution, depth):
-        return solution.solved, depth
-
-
 class Networks(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.depth, self.polish = DepthNetwork(), PolishNetwork()
+        self.depth, self.polish = DepthNetwork(), polish.PolishNetwork()
 
     @classmethod
     def load(cls, path: Path = WEIGHTS) -> "Networks":
         networks = cls()
-        s=load_file('/work/run/depth.checkpoint.safetensors');s.pop('step');networks.depth.load_state_dict(s)
+        s = load_file("/work/run/depth.checkpoint.safetensors")
+        s.pop("step")
+        networks.depth.load_state_dict(s)
         return networks
 
     def save(self, path: Path) -> None:
         weights = {name: value.half().contiguous() for name, value in self.state_dict().items()}
         with new_file(path, overwrite=True) as staging:
-            save_file(weights, staging, {"format": "afterlens.taf-networks", "widths": str(_WIDTHS)})
+            save_file(
+                weights, staging, {"format": "afterlens.taf-networks", "widths": str(_WIDTHS)}
+            )

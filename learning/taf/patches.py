@@ -27,6 +27,7 @@ class Patches:
     histograms: np.ndarray  # (pairs, 2, 3, 256): each window's weight on each code
     bends: np.ndarray  # (pairs, 3, 2): in codes, how an error of scale or offset in blur would show
     smoothing: float  # the share of a pixel's noise that is left in a window's mean
+    independent: float  # about how many of the pairs do not overlap
 
 
 def sample_patches(
@@ -45,7 +46,9 @@ def sample_patches(
     blur = np.zeros((len(ev), count)) if blur_px is None else blur_px[:, y, x]
     # One frame of a pair tends to be the sharp one, and the other is near it in exposure.
     first = (rng.gumbel(size=blur.shape) - blur / 2).argmax(0)
-    odds = rng.gumbel(size=blur.shape) - ((ev[:, None] - ev[first]) / 3) ** 2 - 9 * (blur > _WIDEST_PX)
+    odds = (
+        rng.gumbel(size=blur.shape) - ((ev[:, None] - ev[first]) / 3) ** 2 - 9 * (blur > _WIDEST_PX)
+    )
     odds[first, np.arange(count)] = -np.inf
     pairs = np.stack([first, odds.argmax(0)], 1)
     others_blur = np.take_along_axis(blur.T, pairs[:, ::-1], 1)
@@ -67,10 +70,14 @@ def sample_patches(
     slope = histograms.mean(1) @ np.gradient(srgb_decode(CODES), CODES).astype(np.float32) + 1e-9
     errors = np.c_[np.diff(others_blur**2, axis=1) / 16, np.diff(others_blur, axis=1) / 4]
     bends = (laplacians.mean(1) / slope)[..., None] * errors[:, None]
-    return Patches(pairs, histograms, bends, 1 / (2 * np.sqrt(np.pi) * sigma_px))
+    window_area, area = 4 * np.pi * sigma_px**2, chance.sum() ** 2 / (chance**2).sum()
+    independent = min(count, area / window_area * (len(ev) - 1))
+    return Patches(pairs, histograms, bends, window_area**-0.5, independent)
 
 
-def _measure(levels: np.ndarray, centres: Tensor, profiles: Tensor, reach: int, scale: float) -> tuple[np.ndarray, np.ndarray]:
+def _measure(
+    levels: np.ndarray, centres: Tensor, profiles: Tensor, reach: int, scale: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Under each window: the histogram (3, 256), and the Laplacian (3,) of the light."""
     offsets = torch.arange(-reach, reach + 1)
     columns, rows = (centres.round().long()[:, axis, None] + offsets for axis in (0, 1))
@@ -82,9 +89,13 @@ def _measure(levels: np.ndarray, centres: Tensor, profiles: Tensor, reach: int, 
     extent = (window * square).sum(1, keepdim=True)
     laplacian = window * (square - extent) * 4 / extent**2
 
-    planes = torch.from_numpy(np.pad(levels.transpose(2, 0, 1), ((0, 0), (1, 1), (1, 1)), constant_values=255))
+    planes = torch.from_numpy(
+        np.pad(levels.transpose(2, 0, 1), ((0, 0), (1, 1), (1, 1)), constant_values=255)
+    )
     height, width = planes.shape[1:]
-    index = (rows + 1).clamp(0, height - 1)[..., None] * width + (columns + 1).clamp(0, width - 1)[:, None]
+    index = (rows + 1).clamp(0, height - 1)[..., None] * width + (columns + 1).clamp(0, width - 1)[
+        :, None
+    ]
     sums = torch.zeros(2, 3, len(centres), 256)
     for channel, plane in enumerate(planes):
         found = plane.long().take(index.flatten(1))
@@ -101,6 +112,8 @@ def _window_profiles(sigma_px: float, widest_px: float) -> tuple[Tensor, int]:
     reach = disk_reach + int(np.ceil(2.2 * sigma_px))
     offsets = torch.arange(-disk_reach, disk_reach + 1.0)
     radii = torch.arange((reach + 1) * _RADIUS_STEPS) / _RADIUS_STEPS
-    along, across = (torch.exp(-0.5 * (d / sigma_px) ** 2) for d in (radii[:, None] - offsets, offsets))
+    along, across = (
+        torch.exp(-0.5 * (d / sigma_px) ** 2) for d in (radii[:, None] - offsets, offsets)
+    )
     profiles = disk_taps(diameters, disk_reach) @ across @ along.T
     return profiles * (radii <= reach), reach

@@ -22,7 +22,9 @@ class Reduced:
     valid: list[np.ndarray]  # each (height, width)
     factor: int  # photographs' pixels to one of these, along each side
 
-    def aligned(self, registration: Registration, frames: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    def aligned(
+        self, registration: Registration, frames: Sequence[int]
+    ) -> tuple[np.ndarray, np.ndarray]:
         """These frames' codes on the canvas, and where each has data."""
         codes = [registration.resample(i, self.codes[i], cv2.INTER_LANCZOS4) for i in frames]
         return np.stack(codes), np.stack([registration.field(i, self.valid[i]) for i in frames])
@@ -45,7 +47,9 @@ def read_reduced(paths: Sequence[Path], factor: int) -> Reduced:
             codes = photo.codes / np.float32(photo.white)
         else:  # average light, not codes, for which sRGB is near enough; a band at a time
             bands = np.split(photo.codes, range(32 * factor, len(photo.codes), 32 * factor))
-            codes = srgb_encode(np.concatenate([shrink(photo.through(_DECODE, b), factor) for b in bands]))
+            codes = srgb_encode(
+                np.concatenate([shrink(photo.through(_DECODE, b), factor) for b in bands])
+            )
         if photo.blank is None:
             return codes, np.ones(codes.shape[:2], bool)
         if photo.blank.mean() > 0.8:

@@ -61,7 +61,9 @@ class Registration:
         width, height = self.size[0] * factor, self.size[1] * factor
         to_picture = enlargement(factor) @ self.matrices[frame]
         if self.flows is None:
-            return warp(picture, to_picture @ np.linalg.inv(enlargement(factor)), (width, height), kernel)
+            return warp(
+                picture, to_picture @ np.linalg.inv(enlargement(factor)), (width, height), kernel
+            )
         flow = cv2.resize(self.flows[frame], (width, height))
         flow[..., 0] += (np.arange(width) + 0.5) / factor - 0.5
         flow[..., 1] += (np.arange(height)[:, None] + 0.5) / factor - 0.5
@@ -77,7 +79,9 @@ class Registration:
     def _corners(self, matrices: np.ndarray) -> np.ndarray:
         """The canvas's corners under each matrix, (frames, 2, 4)."""
         width, height = self.size
-        return (matrices @ np.array([(x, y, 1) for x in (0, width - 1) for y in (0, height - 1)]).T)[:, :2]
+        return (
+            matrices @ np.array([(x, y, 1) for x in (0, width - 1) for y in (0, height - 1)]).T
+        )[:, :2]
 
     def most_central(self, candidates: np.ndarray) -> int:
         """The one of these frames that the camera's shake has moved least from all the others."""
@@ -97,13 +101,18 @@ class Registration:
         return Registration(matrices @ translation(*low), (columns, rows))
 
 
-def register(codes: Sequence[np.ndarray], valid: Sequence[np.ndarray], order: Sequence[int], names: Sequence[str]) -> Registration:
+def register(
+    codes: Sequence[np.ndarray],
+    valid: Sequence[np.ndarray],
+    order: Sequence[int],
+    names: Sequence[str],
+) -> Registration:
     """Align each frame with the one before it in `order`, on the first one's grid."""
     height, width = valid[0].shape
     matrices = np.tile(np.eye(3), (len(codes), 1, 1))
     for before, frame in itertools.pairwise(order):
         pair = _alike(codes[before], codes[frame], valid[before] & valid[frame])
-        step = _align(*pair, valid[before] & valid[frame])
+        step = _align(pair[0], pair[1], valid[before] & valid[frame])
         if step is None:
             raise InputError(
                 f"{names[frame]} does not line up with {names[before]}: they show different "
@@ -122,12 +131,17 @@ def _alike(a: np.ndarray, b: np.ndarray, valid: np.ndarray) -> list[np.ndarray]:
     codes = np.arange(256) / 255
     tables = [np.interp(codes, level, shared).astype(np.float32)[None] for level in levels]
     rows = np.zeros_like(greys[0])
-    return [cv2.remap(t, g.clip(0, 1) * 255, rows, cv2.INTER_LINEAR) for t, g in zip(tables, greys, strict=True)]
+    return [
+        cv2.remap(t, g.clip(0, 1) * 255, rows, cv2.INTER_LINEAR)
+        for t, g in zip(tables, greys, strict=True)
+    ]
 
 
 def _detail(grey: np.ndarray, valid: np.ndarray) -> np.ndarray:
     """Without the broad shading, which flare and vignetting change from frame to frame."""
-    shading = cv2.GaussianBlur(grey * valid, (0, 0), 5) / (cv2.GaussianBlur(valid, (0, 0), 5) + 1e-6)
+    shading = cv2.GaussianBlur(grey * valid, (0, 0), 5) / (
+        cv2.GaussianBlur(valid, (0, 0), 5) + 1e-6
+    )
     return (grey - shading) * valid
 
 
@@ -143,13 +157,18 @@ def _align(a: np.ndarray, b: np.ndarray, valid: np.ndarray) -> np.ndarray | None
         pair = [_detail(grey, np.floor(mask + 1e-3)) for grey in pair]
         start = (matrix / [1, 1, 2**level]).astype(np.float32)
         if level == len(pyramid) - 1:
-            shift, peak = cv2.phaseCorrelate(*(p.copy() for p in pair), cv2.createHanningWindow(mask.shape[::-1], cv2.CV_32F))
+            shift, peak = cv2.phaseCorrelate(
+                *(p.copy() for p in pair), cv2.createHanningWindow(mask.shape[::-1], cv2.CV_32F)
+            )
             start[:, 2] = shift if peak > 0.3 and max(map(abs, shift)) > 2 else 0
         try:
             match, found = cv2.findTransformECC(*pair, start, cv2.MOTION_AFFINE, _ECC_STOP, None, 5)
         except cv2.error:
             continue
-        if match > _MATCH and abs(found[0, 0] - found[1, 1]) + abs(found[0, 1] + found[1, 0]) < 0.08:
+        if (
+            match > _MATCH
+            and abs(found[0, 0] - found[1, 1]) + abs(found[0, 1] + found[1, 0]) < 0.08
+        ):
             matrix, best = found * [1, 1, 2**level], match
     if not best:  # with too little to align by, as at the dark end of a bracket, it stays put
         return np.eye(3) if _detail(a, valid.astype(np.float32)).std() < 1.5 / 255 else None
@@ -159,7 +178,10 @@ def _align(a: np.ndarray, b: np.ndarray, valid: np.ndarray) -> np.ndarray | None
 
 
 def with_parallax(
-    registration: Registration, codes: Sequence[np.ndarray], valid: Sequence[np.ndarray], order: Sequence[int]
+    registration: Registration,
+    codes: Sequence[np.ndarray],
+    valid: Sequence[np.ndarray],
+    order: Sequence[int],
 ) -> Registration:
     """Add flow fields where a hand-held camera has moved. `order` starts at the reference."""
     engine = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
@@ -173,8 +195,13 @@ def with_parallax(
         flow = engine.calc(a, b, None)
         corners = cv2.cornerMinEigenVal(cv2.GaussianBlur(a, (0, 0), 1.5), 9) * both
         trust = (corners / (corners + np.percentile(corners, 60) + 1e-9) + 1e-3)[..., None]
-        flow = cv2.GaussianBlur(flow * trust, (0, 0), 4) / cv2.GaussianBlur(trust, (0, 0), 4)[..., None]
-        return flow, float(np.median(np.linalg.norm(flow, axis=-1)[corners >= np.percentile(corners, 70)]))
+        flow = (
+            cv2.GaussianBlur(flow * trust, (0, 0), 4)
+            / cv2.GaussianBlur(trust, (0, 0), 4)[..., None]
+        )
+        return flow, float(
+            np.median(np.linalg.norm(flow, axis=-1)[corners >= np.percentile(corners, 70)])
+        )
 
     if flow_between(order[0], order[len(order) // 2])[1] < _PARALLAX_PX:
         return registration
@@ -184,5 +211,7 @@ def with_parallax(
     for before, frame in itertools.pairwise(order):
         step = flow_between(before, frame)[0]
         points = grid + flows[before]
-        flows[frame] = flows[before] + cv2.remap(step, points, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        flows[frame] = flows[before] + cv2.remap(
+            step, points, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+        )
     return dataclasses.replace(registration, flows=flows)

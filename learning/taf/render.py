@@ -21,12 +21,13 @@ from learning.devices import choose_device
 from learning.taf.camera import Defocus, Optics
 from learning.taf.config import Device, Shot, Sweep
 from learning.taf.disk import Margin, reach_px
-from learning.taf.hidden import hidden_sheet
+from learning.taf.matting import split_sheets
 from learning.taf.registration import similarity, translation, warp
 
 MAX_BLUR_PX = 600
 _TILE_PX = 448
-_STEP_PX, _STEP_SHARE = 1.2, 0.12  # layers differ by this much blur, or this share of it
+_EDGE_PX = 1.5  # the least step in blur that counts as a depth edge
+_STEP_PX, _STEP_SHARE = 0.8, 0.15  # layers differ by this much blur, or this share of it
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,9 @@ def settings_for(result: Result, shot: Shot) -> Settings:
             raise InputError(f"pixel {x} {y} is outside the picture, which is {width} × {height}")
         focus = 1 / float(result.framed(result.depth)[y, x])
     if focus * camera.lens.focal_length_mm >= 1000:
-        raise InputError(f"a {camera.lens.focal_length_mm:g} mm lens cannot focus at {1 / focus:g} m")
+        raise InputError(
+            f"a {camera.lens.focal_length_mm:g} mm lens cannot focus at {1 / focus:g} m"
+        )
     f_number = shot.f_number or camera.typical("f_number")
     ev = camera.typical("ev") if shot.ev is None else shot.ev
     if shot.shutter_s:
@@ -54,7 +57,9 @@ def settings_for(result: Result, shot: Shot) -> Settings:
             raise InputError("the stack had no exposure times for --shutter to go by: use --ev")
         ev = exposure_stops(shot.shutter_s, f_number, shot.iso or camera.iso) + camera.ev_offset
     elif shot.iso:
-        ev += exposure_stops(1, f_number, shot.iso) - exposure_stops(1, camera.typical("f_number"), camera.iso)
+        ev += exposure_stops(1, f_number, shot.iso) - exposure_stops(
+            1, camera.typical("f_number"), camera.iso
+        )
     return Settings(focus, f_number, ev)
 
 
@@ -66,7 +71,9 @@ def render(result: Result, shot: Shot, device: Device = "auto") -> np.ndarray:
     light = result.radiance
     if result.depth_kind != "none":
         slope = camera.lens.blur_px_per_dioptre(settings.focus_dioptres, settings.f_number)
-        blur_px = (1 / result.depth - settings.focus_dioptres) * (slope * camera.blur_gain / view.scale)
+        blur_px = (1 / result.depth - settings.focus_dioptres) * (
+            slope * camera.blur_gain / view.scale
+        )
         if abs(blur_px).max() > MAX_BLUR_PX:
             raise InputError(
                 f"these settings give blur circles of {abs(blur_px).max():.0f} pixels, and the "
@@ -76,9 +83,13 @@ def render(result: Result, shot: Shot, device: Device = "auto") -> np.ndarray:
     if abs(view.scale - 1) + np.abs(view.shift_px).sum() > 1e-5:
         left, top, width, height = result.window
         centre = np.array([width - 1, height - 1]) / 2
-        matrix = translation(*centre + (left, top)) @ similarity(1 / view.scale, 0, 0, 0) @ translation(*-centre - view.shift_px)
+        matrix = (
+            translation(left, top) @ translation(*centre)
+            @ similarity(1 / view.scale, 0, 0, 0)
+            @ translation(*-centre - view.shift_px)
+        )
         # Resampled as square roots, highlights leave no dark ring.
-        light = warp(cv2.sqrt(light), matrix, (width, height), cv2.INTER_CUBIC).clip(min=0) ** 2
+        light = warp(cv2.sqrt(light), matrix, (width, height), cv2.INTER_LANCZOS4).clip(min=0) ** 2
     else:
         light = result.framed(light)
     return light * np.float32(2**settings.ev)
@@ -92,7 +103,9 @@ def defocus(radiance: np.ndarray, blur_px: np.ndarray, device: torch.device) -> 
         steps.append(steps[-1] + max(_STEP_PX, _STEP_SHARE * steps[-1]))
     layers = torch.tensor([-step for step in steps[:0:-1]] + steps, device=device)
     unit = Optics(torch.zeros(1, device=device), torch.ones(1, device=device))
-    hidden = hidden_sheet(radiance, blur_px, max(2.0, float(np.ptp(blur_px)) / 12), reach_px(widest))
+    sheets = split_sheets(
+        radiance, blur_px, max(_EDGE_PX, float(np.ptp(blur_px)) / 12), reach_px(widest)
+    )
 
     def tensor(array: np.ndarray) -> torch.Tensor:
         planes = torch.from_numpy(array).to(device)
@@ -104,19 +117,27 @@ def defocus(radiance: np.ndarray, blur_px: np.ndarray, device: torch.device) -> 
     picture = np.empty_like(radiance)
     side = max(_TILE_PX, 3 * round(widest))
     edges = [np.linspace(0, n, math.ceil(n / side) + 1).astype(int) for n in blur_px.shape]
-    for tile in itertools.product(*(itertools.starmap(slice, itertools.pairwise(e)) for e in edges)):
+    for tile in itertools.product(
+        *(itertools.starmap(slice, itertools.pairwise(e)) for e in edges)
+    ):
         nearby = around(tile, reach_px(steps[-1]))
-        behind = hidden[1][nearby]
+        behind = sheets.hidden_dioptres[nearby]
         local = max(abs(blur_px[nearby]).max(), abs(behind[np.isfinite(behind)]).max(initial=0))
         reach = reach_px(next(step for step in steps if step > local))
         region = around(tile, reach)
-        at_border = any(r.start == 0 or r.stop > n for r, n in zip(region, blur_px.shape, strict=True))
-        margin = Margin(blur_px[region].shape, reach * at_border)
-        light, depth, hidden_light, hidden_depth = (
-            margin.pad(tensor(array[region])) for array in (radiance, blur_px, *hidden)
+        at_border = any(
+            r.start == 0 or r.stop > n for r, n in zip(region, blur_px.shape, strict=True)
         )
-        blurred = margin.crop(Defocus(depth, unit, layers, hidden_depth)(light, hidden_light)[0])
-        rows, columns = (slice(t.start - r.start, t.stop - r.start) for t, r in zip(tile, region, strict=True))
+        margin = Margin(blur_px[region].shape, reach * at_border)
+        light, depth, opacity, hidden_light, hidden_depth = (
+            margin.pad(tensor(array[region])) for array in vars(sheets).values()
+        )
+        blurred = margin.crop(
+            Defocus(depth, unit, layers, hidden_depth, opacity)(light, hidden_light)[0]
+        )
+        rows, columns = (
+            slice(t.start - r.start, t.stop - r.start) for t, r in zip(tile, region, strict=True)
+        )
         picture[tile] = blurred[:, rows, columns].clamp(min=0).permute(1, 2, 0).cpu().numpy()
     return picture
 
@@ -149,7 +170,9 @@ def _distance_m(dioptres: float) -> float:
     return float(1 / dioptres) if dioptres > 0 else math.inf
 
 
-def render_file(result: Result, shot: Shot, out: Path, device: Device = "auto", overwrite: bool = False) -> None:
+def render_file(
+    result: Result, shot: Shot, out: Path, device: Device = "auto", overwrite: bool = False
+) -> None:
     """Write one picture: linear as .exr, and through the camera's tone curve otherwise."""
     if out.suffix.lower() not in (*SUFFIXES, ".exr"):
         raise InputError(f"{out} must end in one of {', '.join(SUFFIXES)} or .exr")
@@ -162,7 +185,12 @@ def render_file(result: Result, shot: Shot, out: Path, device: Device = "auto", 
 
 
 def render_frames(
-    result: Result, shots: list[Shot], out: Path, suffix: str = ".png", device: Device = "auto", progress: Progress = silent
+    result: Result,
+    shots: list[Shot],
+    out: Path,
+    suffix: str = ".png",
+    device: Device = "auto",
+    progress: Progress = silent,
 ) -> None:
     """Write a new folder of pictures, numbered from 0000."""
     with new_folder(out) as folder:

@@ -25,7 +25,7 @@ _RISES = np.diff(srgb_decode(CODES), prepend=0)[:, None]
 _VALUES = np.cumsum((_HATS + np.roll(_HATS, 1, 0)) / 2 * _RISES, 0)
 _VALUES, _SLOPES = np.c_[_VALUES, np.full(256, -0.005)], np.c_[_SLOPES, np.zeros(256)]  # black
 _INDEPENDENT = 600  # patches overlap and share errors: a frame's count as this many
-_EXPLAINS = 0.87  # blur alone overrules sRGB where another curve leaves less than this of the misfit
+_EXPLAINED = 0.12  # blur alone overrules sRGB where another curve explains this much of the misfit
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,11 @@ def fit_response(patches: Patches, ev: np.ndarray, ev_stated: bool, noise: float
     # Without a bracket the curve is known to a few codes at best, and many cameras are nearer
     # to sRGB than that.
     curved, errors = _solve(samples, ev, ev_stated, _curve_precision(detailed=False))
-    cap = (4.5 * np.median(abs(errors))) ** 2
-    better = np.minimum(errors**2, cap).mean() < _EXPLAINS * np.minimum(plain_errors**2, cap).mean()
-    return curved if better else plain
+    cap = (4.5 * np.median(abs(errors)) + 0.01) ** 2
+    explained = 1 - np.minimum(errors**2, cap).mean() / (
+        np.minimum(plain_errors**2, cap).mean() + 1e-9
+    )
+    return curved if explained > _EXPLAINED + 30 / patches.independent else plain
 
 
 def _samples(patches: Patches, noise: float) -> _Samples:
@@ -96,7 +98,9 @@ def _samples(patches: Patches, noise: float) -> _Samples:
     sigma = np.sqrt((noise * patches.smoothing) ** 2 + (0.1 / 255) ** 2 + 0.015**2 * contrast)
     exposures = _CURVE + 3 * patches.frames[pair] + channel[:, None]
     columns = np.c_[terms * channel[:, None] + np.arange(terms), exposures]
-    return _Samples(moments[..., :terms], moments[..., terms:-2], columns, patches.bends[pair, channel], sigma)
+    return _Samples(
+        moments[..., :terms], moments[..., terms:-2], columns, patches.bends[pair, channel], sigma
+    )
 
 
 def _factors(state: np.ndarray) -> np.ndarray:
@@ -107,8 +111,13 @@ def _factors(state: np.ndarray) -> np.ndarray:
 
 def _linearise(samples: _Samples, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's difference in radiance, measured in codes, and its derivatives by its unknowns."""
-    factors, gain = _factors(state)[samples.columns[:, 0] // _TERMS], 2 ** -state[samples.columns[:, -2:]]
-    value, slope = (np.einsum("nsk,nk->ns", x, factors) * gain for x in (samples.values, samples.slopes))
+    factors, gain = (
+        _factors(state)[samples.columns[:, 0] // _TERMS],
+        2 ** -state[samples.columns[:, -2:]],
+    )
+    value, slope = (
+        np.einsum("nsk,nk->ns", x, factors) * gain for x in (samples.values, samples.slopes)
+    )
     scale = np.linalg.norm(slope, axis=1, keepdims=True)
     residual = (value[:, :1] - value[:, 1:]) / scale
     by_value, by_slope = np.array([1, -1]) / scale, -residual * slope / scale**2
@@ -118,7 +127,9 @@ def _linearise(samples: _Samples, state: np.ndarray) -> tuple[np.ndarray, np.nda
     return residual[:, 0], np.c_[by_knot, -np.log(2) * (by_value * value + by_slope * slope)]
 
 
-def _solve(samples: _Samples, ev: np.ndarray, ev_stated: bool, curve_precision: np.ndarray) -> tuple[Response, np.ndarray]:
+def _solve(
+    samples: _Samples, ev: np.ndarray, ev_stated: bool, curve_precision: np.ndarray
+) -> tuple[Response, np.ndarray]:
     """Robust Gauss-Newton. Also returns each row's error, in its own sigmas."""
     start = np.r_[np.zeros(_CURVE), np.repeat(ev, 3)]
     state, blur_errors, bends = start.copy(), np.zeros(2), samples.bends
@@ -133,8 +144,17 @@ def _solve(samples: _Samples, ev: np.ndarray, ev_stated: bool, curve_precision: 
         spread = max(1.48 * np.median(abs(errors)), 0.3)
         weights = share / samples.sigma**2 / (spread**2 + errors**2 / 4)
 
-        prior[_CURVE:, _CURVE:] = _exposure_precision((state - start)[_CURVE:], ev_stated, iteration)
-        normal, gradient, coupling = prior.copy(), prior @ (state - start), np.zeros((len(state), 2))
+        prior[_CURVE:, _CURVE:] = _exposure_precision(
+            (state - start)[_CURVE:], ev_stated, iteration
+        )
+        if not ev_stated:  # a power of the curve trades exactly against the exposures' spread
+            spacing = np.repeat(ev - ev.mean(), 3)
+            prior[_CURVE:, _CURVE:] += np.outer(spacing, spacing) * 1e4 * (np.ptp(ev) > 1)
+        normal, gradient, coupling = (
+            prior.copy(),
+            prior @ (state - start),
+            np.zeros((len(state), 2)),
+        )
         for rows in groups:
             weighted, where = jacobian[rows].T * weights[rows], samples.columns[rows[0]]
             normal[np.ix_(where, where)] += weighted @ jacobian[rows]

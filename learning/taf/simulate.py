@@ -26,7 +26,9 @@ class Example:
     radiance: Tensor  # (3, height, width)
 
 
-def simulate(radiance: np.ndarray, depth_m: np.ndarray, rng: np.random.Generator, processed: bool = False) -> Example:
+def simulate(
+    radiance: np.ndarray, depth_m: np.ndarray, rng: np.random.Generator, processed: bool = False
+) -> Example:
     """A stack of a scene, half its size, with the depth range scaled to 0..1 "dioptres".
 
     A `processed` stack has the faults of a hand-held phone's or a compact camera's as well.
@@ -39,7 +41,9 @@ def simulate(radiance: np.ndarray, depth_m: np.ndarray, rng: np.random.Generator
     radiance = grey + rng.uniform(0.3, 1) * (radiance - grey)
     radiance *= rng.uniform(0.08, 0.3) / np.percentile(grey, 40)
     focus, slope, ev = _settings(rng, hdr=np.percentile(radiance, 98) > 2.5)
-    rough = rng.random() < 0.3 or processed  # a real camera: JPEG, a soft lens, an inexact calibration
+    rough = (
+        rng.random() < 0.3 or processed
+    )  # a real camera: JPEG, a soft lens, an inexact calibration
 
     optics = Optics(_tensor(focus), _tensor(slope * _ZOOM))
     frames = _blur(radiance, dioptres, optics)
@@ -50,12 +54,16 @@ def simulate(radiance: np.ndarray, depth_m: np.ndarray, rng: np.random.Generator
     size = (radiance.shape[1] // _ZOOM, radiance.shape[0] // _ZOOM)
     breathing = rng.choice([0, 0.01, 0.07]) * (focus - focus.max()) / max(np.ptp(focus), 1)
     enhancement = rng.uniform(0, [0.7, 0.2]) if processed else ()
+    speckle = rng.uniform(0, 0.08)  # a renderer's sampling noise, a camera's demosaicing
     codes, seen = [], []
     for frame, stops, growth in zip(frames, ev, breathing, strict=True):
         shift = -growth * np.array(size) / 2
         to_frame = np.c_[np.eye(2) * (1 + growth), shift + rng.normal(0, 1, 2) * (growth != 0)]
         to_render = _ZOOM * cv2.invertAffineTransform(to_frame)
-        frame = _resample(cv2.GaussianBlur(frame, (0, 0), softness), to_render, size, cv2.INTER_CUBIC)
+        frame = _resample(
+            cv2.GaussianBlur(frame, (0, 0), softness), to_render, size, cv2.INTER_CUBIC
+        )
+        frame += speckle * rng.standard_normal((*frame.shape[:2], 1), np.float32) * _contrast(frame)
         picture = sensor.capture(frame, stops + rng.normal(0, 0.02 if rough else 0.002), rng)
         if processed:
             picture = _enhanced(picture, *enhancement)
@@ -63,7 +71,9 @@ def simulate(radiance: np.ndarray, depth_m: np.ndarray, rng: np.random.Generator
             quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(88, 99))]
             picture = cv2.imdecode(cv2.imencode(".jpg", picture, quality)[1], cv2.IMREAD_COLOR)
         to_frame[:, 2] += rng.normal(0, 0.2 if rough else 0.02, 2)
-        codes.append(_resample(picture.astype(np.float32) / 255, to_frame, size, cv2.INTER_LANCZOS4))
+        codes.append(
+            _resample(picture.astype(np.float32) / 255, to_frame, size, cv2.INTER_LANCZOS4)
+        )
         seen.append(np.ones(size[::-1], bool))
         if rng.random() < 0.15 and len(seen) > 1:  # a frame that misses an edge of the field
             seen[-1][np.s_[: rng.integers(1, 16)] if rng.random() < 0.5 else np.s_[:, -12:]] = False
@@ -82,7 +92,9 @@ def simulate(radiance: np.ndarray, depth_m: np.ndarray, rng: np.random.Generator
         low - rng.uniform(0.03, 0.25), high + rng.uniform(0.03, 0.25) * (not behind_only), PLANES
     )
     sharp = cv2.GaussianBlur(radiance, (0, 0), softness)[::_ZOOM, ::_ZOOM]
-    return Example(views, planes, _tensor(dioptres[::_ZOOM, ::_ZOOM]), _tensor(sharp).permute(2, 0, 1))
+    return Example(
+        views, planes, _tensor(dioptres[::_ZOOM, ::_ZOOM]), _tensor(sharp).permute(2, 0, 1)
+    )
 
 
 def _settings(rng: np.random.Generator, hdr: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -114,7 +126,9 @@ def _blur(radiance: np.ndarray, dioptres: np.ndarray, optics: Optics) -> np.ndar
     return margin.crop(defocus(*sheets)).permute(0, 2, 3, 1).contiguous().numpy()
 
 
-def _with_lens_faults(frames: np.ndarray, dioptres: np.ndarray, optics: Optics, rng: np.random.Generator) -> np.ndarray:
+def _with_lens_faults(
+    frames: np.ndarray, dioptres: np.ndarray, optics: Optics, rng: np.random.Generator
+) -> np.ndarray:
     """Parallax, a glow that grows with defocus, and brightness that drifts across each frame."""
     height, width = dioptres.shape
     grid = np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
@@ -136,6 +150,10 @@ def _with_lens_faults(frames: np.ndarray, dioptres: np.ndarray, optics: Optics, 
     return np.stack(faulty).astype(np.float32)
 
 
+def _contrast(picture: np.ndarray) -> np.ndarray:
+    return np.sqrt(cv2.blur((picture - cv2.blur(picture, (3, 3))) ** 2, (3, 3)).clip(min=0))
+
+
 def _enhanced(picture: np.ndarray, sharpening: float, local_contrast: float) -> np.ndarray:
     """What a camera does to its codes after the tone curve."""
     codes = picture.astype(np.float32)
@@ -144,7 +162,9 @@ def _enhanced(picture: np.ndarray, sharpening: float, local_contrast: float) -> 
     return np.where(picture == 255, 255, codes.round().clip(0, 255)).astype(np.uint8)
 
 
-def _resample(picture: np.ndarray, to_source: np.ndarray, size: tuple[int, int], kernel: int) -> np.ndarray:
+def _resample(
+    picture: np.ndarray, to_source: np.ndarray, size: tuple[int, int], kernel: int
+) -> np.ndarray:
     flags = kernel | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(picture, to_source, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 

@@ -23,7 +23,9 @@ class Scene:
     confidence: np.ndarray
 
 
-def solve(calibration: Calibration, networks: Networks, progress: Progress) -> tuple[Calibration, Scene]:
+def solve(
+    calibration: Calibration, networks: Networks, progress: Progress
+) -> tuple[Calibration, Scene]:
     device = next(networks.parameters()).device
     chosen = _chosen_frames(calibration)
     planes = torch.linspace(*calibration.plan.depth_range, PLANES, device=device)
@@ -37,8 +39,9 @@ def solve(calibration: Calibration, networks: Networks, progress: Progress) -> t
     views = calibration.views(chosen, device)
     depth = networks.depth.estimate(sweep(views, planes), planes)
     progress("recovering radiance", 0.65)
-    radiance, depth = networks.polish.apply_to(views, solve_radiance(views, depth.dioptres), depth)
-    planes_last = radiance.permute(1, 2, 0), depth.dioptres, depth.confidence
+    solution = solve_radiance(views, depth.dioptres)
+    radiance, dioptres = networks.polish.improve(views, solution, depth.dioptres, depth.confidence)
+    planes_last = radiance.permute(1, 2, 0), dioptres, depth.confidence
     return calibration, Scene(*(x.contiguous().cpu().numpy() for x in planes_last))
 
 

@@ -4,6 +4,7 @@ It needs no exact alignment and no depth map, so it can find what the metadata l
 blur changes at all, how fast, where each frame is focused, and how deep the scene is.
 """
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -30,7 +31,9 @@ def _band_responses() -> tuple[np.ndarray, np.ndarray]:
     chord = np.sqrt(1 - x**2)
     phases = np.linspace(0, _DIAMETERS[-1] * np.pi / 2, 2000)
     profile = np.cos(phases[:, None] * x) @ chord / chord.sum()
-    transfer = np.interp(_DIAMETERS[:, None] * frequency / 2, phases, np.where(phases < 60, profile, 0))
+    transfer = np.interp(
+        _DIAMETERS[:, None] * frequency / 2, phases, np.where(phases < 60, profile, 0)
+    )
     detail = transfer**2 @ (bands / frequency).T
     noise = (bands * frequency).sum(1) * (frequency[1] - frequency[0]) / (2 * np.pi)
     return noise, np.log(detail / detail[0] + _FLOOR).astype(np.float32)
@@ -57,10 +60,16 @@ class Survey:
         residuals = self._centred(self.energy - _fading(blur_px))
         return np.einsum("dftb,ftb->dt", np.sqrt(residuals**2 + 0.01), self.weight)
 
-    def place(self, focus: np.ndarray, slope: np.ndarray, trials: np.ndarray) -> tuple[float, np.ndarray]:
+    def place(
+        self, focus: np.ndarray, slope: np.ndarray, trials: np.ndarray
+    ) -> tuple[float, np.ndarray]:
         """The misfit of these optics, and each tile's best depth among `trials`."""
         costs = self._costs((slope * (trials[:, None] - focus))[..., None])
         return float(costs.min(0).sum() / self.weight.sum()), trials[costs.argmin(0)]
+
+    @property
+    def has_detail(self) -> bool:
+        return bool((self.weight[..., 1:] > 0.1).any())
 
     def misfit_without_blur(self) -> float:
         return float(self._costs(np.zeros((1, 1, 1))).sum() / self.weight.sum())
@@ -103,7 +112,9 @@ class Survey:
         features = (self._centred(self.energy) * self.weight).reshape(len(self.energy), -1)
         gram = features @ features.T
         distance = np.diag(gram)[:, None] + np.diag(gram) - 2 * gram + 1e-6
-        likeness = (distance[distance > 2e-6].min(initial=1) / distance) ** 2 * (1 - np.eye(len(gram)))
+        likeness = (distance[distance > 2e-6].min(initial=1) / distance) ** 2 * (
+            1 - np.eye(len(gram))
+        )
         return np.argsort(np.linalg.eigh(np.diag(likeness.sum(1)) - likeness)[1][:, 1])
 
 
@@ -114,7 +125,7 @@ def _fading(blur_px: np.ndarray) -> np.ndarray:
 
 
 def survey(frames: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> Survey:
-    """From each aligned frame's radiance, its noise (both height, width, 3) and where it is usable."""
+    """From each aligned frame's radiance, noise (both height, width, 3) and usable pixels."""
 
     def tiles(picture: np.ndarray) -> np.ndarray:
         rows, columns = (n // _TILE_PX for n in picture.shape)
@@ -124,15 +135,21 @@ def survey(frames: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> Surve
     energies, floors, usable = [], [], []
     for radiance, noise, valid in frames:
         low = [cv2.GaussianBlur(radiance @ LUMINANCE, (0, 0), sigma) for sigma in _SIGMAS_PX]
-        energies.append(np.dstack([tiles((a - b) ** 2) for a, b in zip(low, low[1:], strict=False)]))
+        energies.append(
+            np.dstack([tiles((a - b) ** 2) for a, b in itertools.pairwise(low)])
+        )
         floors.append(tiles(noise**2 @ LUMINANCE**2)[..., None] * _band_responses()[0])
         usable.append(tiles(cv2.erode(valid.astype(np.float32), np.ones((7, 7)))) > 0.97)
     rows = np.repeat(np.arange(len(usable[0])), usable[0].shape[1])
     energy, floor = (np.reshape(x, (len(x), -1, len(_SIGMAS_PX) - 1)) for x in (energies, floors))
     clean = np.reshape(usable, (len(usable), -1, 1))
     weight = clean * (energy / (energy + 4 * floor)) ** 2 + 1e-6
-    worth = np.sort(weight[..., 1], 0)[-2] * (1 + 0.02 * np.log((energy / floor + 1e-3)[..., 0].max(0)))
+    worth = np.sort(weight[..., 1], 0)[-2] * (
+        1 + 0.02 * np.log((energy / floor + 1e-3)[..., 0].max(0))
+    )
     candidates = np.argsort(-worth)[: max(4, len(worth) * 2 // 3)]
     chosen = candidates[:: -(-len(candidates) // _TILES)]
     signal = np.log(np.maximum(energy - floor, 0.3 * floor))
-    return Survey(signal[:, chosen].astype(np.float32), weight[:, chosen].astype(np.float32), rows[chosen])
+    return Survey(
+        signal[:, chosen].astype(np.float32), weight[:, chosen].astype(np.float32), rows[chosen]
+    )

@@ -71,4 +71,6 @@ def sweep(views: Views, planes: Tensor) -> Tensor:
         step_px.log().expand_as(best),
     ]
     details = torch.asinh(30 * (scenes.mean(1) - colour.mean(0)))
-    return torch.cat([2 * (costs - best).add(0.02).sqrt(), details, 6 * (colour - 0.45), torch.stack(extras)])
+    return torch.cat(
+        [2 * (costs - best).add(0.02).sqrt(), details, 6 * (colour - 0.45), torch.stack(extras)]
+    )

@@ -1,4 +1,4 @@
-"""Training the fast solver's networks on simulated stacks. Every stage continues where it stopped."""
+"""Training the fast solver's networks on simulated stacks. Every stage is resumable."""
 
 import dataclasses
 from collections.abc import Callable, Iterator
@@ -11,13 +11,13 @@ from torch import Tensor, nn
 
 from imaging.errors import InputError
 from imaging.exr import read_exr
-from imaging.folders import new_file, read_manifest, write_manifest
-from imaging.folders import check_free
+from imaging.folders import check_free, new_file, read_manifest, write_manifest
 from imaging.progress import Progress, part, silent
 from imaging.stack import TRUE_DEPTH, TRUE_RADIANCE
 from learning.taf.camera import Optics
 from learning.taf.config import TrainConfig
-from learning.taf.networks import WEIGHTS, Networks
+from learning.taf.networks import WEIGHTS, DepthNetwork, Networks
+from learning.taf.polish import PolishNetwork
 from learning.taf.radiance import solve_radiance
 from learning.taf.simulate import simulate
 from learning.taf.sweep import PLANES, sweep
@@ -28,19 +28,23 @@ _FORMAT = "afterlens.taf-training"
 _VIEW_FIELDS = ("radiance", "noise", "seen", "clipped", "ev")
 
 
-def train_networks(scenes: Path, out: Path, config: TrainConfig, progress: Progress = silent) -> Path:
+def train_networks(
+    scenes: Path, out: Path, config: TrainConfig, progress: Progress = silent
+) -> Path:
     """Train on the output of `afterlens synth rgbd`, and return the file of weights."""
     folders = sorted(path.parents[1] for path in scenes.glob(f"[!.]*/{TRUE_DEPTH}"))
     if not folders:
         raise InputError(f"{scenes} has no scenes: render some with `afterlens synth rgbd`")
     _claim(out, {"scenes": len(folders), **dataclasses.asdict(config)})
     torch.manual_seed(0)
-    networks = Networks().to(memory_format=torch.channels_last)
+    networks = Networks()
 
     def example(index: int) -> dict[str, Tensor]:
         folder = folders[index % len(folders)]
         scene = read_exr(folder / TRUE_RADIANCE, "RGB"), read_exr(folder / TRUE_DEPTH, "Z")
-        made = simulate(*scene, np.random.default_rng(index), processed=index >= 0.75 * config.examples)
+        made = simulate(
+            *scene, np.random.default_rng(index), processed=index >= 0.75 * config.examples
+        )
         return {
             "evidence": sweep(made.views, made.planes),
             "planes": made.planes,
@@ -57,19 +61,41 @@ def train_networks(scenes: Path, out: Path, config: TrainConfig, progress: Progr
 
     examples = _cached(out / "examples", range(config.examples), example, part(progress, 0, 0.15))
     samples = [_compact(depth_sample(stored)) for stored in examples]
-    _fit(networks.depth, samples, (4, 128), config.depth_steps, out / "depth", part(progress, 0.15, 0.6))
+    _fit(
+        networks.depth,
+        samples,
+        (4, 128),
+        config.depth_steps,
+        out / "depth",
+        part(progress, 0.15, 0.6),
+    )
     del samples
 
     def polish_sample(index: int) -> dict[str, Tensor]:
         stored = _load(_name(out / "examples", index))
-        views = Views(*(stored[name] for name in _VIEW_FIELDS), optics=Optics(stored["focus"], stored["slope"]))
+        fields = {name: stored[name] for name in _VIEW_FIELDS}
+        views = Views(**fields, optics=Optics(stored["focus"], stored["slope"]))
         depth = networks.depth.estimate(stored["evidence"], stored["planes"])
         solution = solve_radiance(views, depth.dioptres)
-        return {"sample": networks.polish.sample(views, solution, depth, stored["truth"], stored["dioptres"])}
+        truth = stored["truth"], stored["dioptres"]
+        return {
+            "sample": networks.polish.sample(
+                views, solution, depth.dioptres, depth.confidence, truth
+            )
+        }
 
-    solved = _cached(out / "solved", range(0, config.examples, 2), polish_sample, part(progress, 0.6, 0.75))
+    solved = _cached(
+        out / "solved", range(0, config.examples, 2), polish_sample, part(progress, 0.6, 0.75)
+    )
     samples = [_compact(stored["sample"]) for stored in solved]
-    _fit(networks.polish, samples, (8, 64), config.polish_steps, out / "polish", part(progress, 0.75, 1))
+    _fit(
+        networks.polish,
+        samples,
+        (8, 64),
+        config.polish_steps,
+        out / "polish",
+        part(progress, 0.75, 1),
+    )
     networks.save(out / WEIGHTS.name)
     progress("done", 1)
     return out / WEIGHTS.name
@@ -94,7 +120,9 @@ def _load(path: Path) -> dict[str, Tensor]:
     return {name: tensor.float() for name, tensor in load_file(path).items()}
 
 
-def _cached(folder: Path, indices: range, make: Callable[[int], dict[str, Tensor]], progress: Progress) -> Iterator[dict[str, Tensor]]:
+def _cached(
+    folder: Path, indices: range, make: Callable[[int], dict[str, Tensor]], progress: Progress
+) -> Iterator[dict[str, Tensor]]:
     for index in indices:
         progress(f"preparing {folder.name}", index / indices.stop)
         if not _name(folder, index).exists():
@@ -107,13 +135,23 @@ def _compact(sample: Tensor) -> Tensor:
     return sample.half().permute(1, 2, 0).contiguous()
 
 
-def _fit(network: nn.Module, samples: list[Tensor], batch: tuple[int, int], steps: int, stem: Path, progress: Progress) -> None:
+def _fit(
+    network: DepthNetwork | PolishNetwork,
+    samples: list[Tensor],
+    batch: tuple[int, int],
+    steps: int,
+    stem: Path,
+    progress: Progress,
+) -> None:
     """Train on `batch` = (count, side) random crops of samples (height, width, channels)."""
     count, side = batch[0], min(batch[1], *samples[0].shape[:2])
 
     def crop(sample: Tensor, rng: np.random.Generator) -> Tensor:
         # Reaching past the border and back makes crops that touch it common.
-        y, x = (np.clip(rng.integers(-side // 5, n - side + side // 5), 0, n - side) for n in sample.shape[:2])
+        y, x = (
+            np.clip(rng.integers(-side // 5, n - side + side // 5), 0, n - side)
+            for n in sample.shape[:2]
+        )
         piece = sample[y : y + side, x : x + side]
         piece = piece.flip(1) if rng.random() < 0.5 else piece
         return piece.transpose(0, 1) if rng.random() < 0.15 else piece

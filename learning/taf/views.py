@@ -66,7 +66,12 @@ def look_up(table: np.ndarray, codes: Tensor) -> Tensor:
 
 
 def make_views(
-    codes: np.ndarray, seen: np.ndarray, tone: ToneCurve, stops: np.ndarray, optics: Optics, noise: float
+    codes: np.ndarray,
+    seen: np.ndarray,
+    tone: ToneCurve,
+    stops: np.ndarray,
+    optics: Optics,
+    noise: float,
 ) -> Views:
     """Views from aligned codes (frames, height, width, 3) and fields (frames, height, width).
 
@@ -83,9 +88,12 @@ def make_views(
     clipped = (planes > CLIPPED).to(like)
     weight = inside * (1 - clipped) / sigma**2
     total = weight.sum(0)
-    merged = torch.where(total > 0, (weight * radiance).sum(0) / total, (inside * radiance).amax(0))
+    brightest = (radiance * (inside == inside.amax(0))).amax(0)  # of all, where none has data
+    merged = torch.where(total > 0, (weight * radiance).sum(0) / total, brightest)
     radiance = torch.where(clipped > 0, torch.maximum(radiance, merged), radiance)
-    return Views(torch.where(inside > 0, radiance, merged), sigma, inside, clipped, exposures.mean(1), optics)
+    return Views(
+        torch.where(inside > 0, radiance, merged), sigma, inside, clipped, exposures.mean(1), optics
+    )
 
 
 def smooth(planes: Tensor, passes: int) -> Tensor:
