@@ -220,7 +220,7 @@ def _check_exposures_agree(stack: Stack) -> None:
 
 def _check_settings(stack: Stack, typed: set[str]) -> None:
     for frame in stack.frames:
-        for name in sorted(typed - {"iso"}):
+        for name in sorted(typed):
             derived = name == "ev" and stack.known("shutter_s")
             if getattr(frame, name) is None and not derived:
                 raise InputError(f"{frame.path} has no {name}, and other frames have one")

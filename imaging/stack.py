@@ -24,7 +24,7 @@ FRAME_SETTINGS: dict[str, Callable[[str], float]] = {
     "focus_m": values.distance_m,
     "f_number": values.f_number,
     "shutter_s": values.shutter_s,
-    "iso": values.positive,
+    "iso": values.iso,
     "ev": values.number,
 }
 CAMERA_SETTINGS: dict[str, Callable[[str], float]] = {
@@ -143,7 +143,7 @@ class StackOptions:
     shutter_s: tuple[float, ...] = option(
         (), "exposure times", parse=values.shutter_s, flag="shutter"
     )
-    iso: tuple[float, ...] = option((), "ISO speeds", parse=values.positive)
+    iso: tuple[float, ...] = option((), "ISO speeds", parse=values.iso)
     ev: tuple[float, ...] = option((), "total exposures in stops, in place of --shutter and --iso")
     focal_length_mm: float | None = option(
         None, "the lens's real focal length", parse=values.length_mm, flag="focal-length"

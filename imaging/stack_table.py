@@ -1,12 +1,13 @@
 """Frames' settings typed as a table: a CSV file, or columns apart by spaces."""
 
 import csv
+import difflib
 import re
 from pathlib import Path
 
 from imaging.errors import InputError
 from imaging.folders import read_text
-from imaging.stack import CAMERA_SETTINGS, Stack, parse_frame, parse_settings
+from imaging.stack import CAMERA_SETTINGS, FRAME_SETTINGS, Stack, parse_frame, parse_settings
 
 _ALIASES = {
     "file": ("filename", "file_name", "name", "image"),
@@ -17,7 +18,7 @@ _ALIASES = {
     "sensor_width_mm": ("sensor_width",),
 }
 _NAMES = {alias: name for name, aliases in _ALIASES.items() for alias in aliases}
-_NOTES = ("", "note", "notes", "comment")
+_KNOWN = (*_NAMES, "file", *FRAME_SETTINGS, *CAMERA_SETTINGS)
 
 
 def read_stack_table(path: Path, folder: Path) -> Stack:
@@ -27,6 +28,8 @@ def read_stack_table(path: Path, folder: Path) -> Stack:
     if "1_shutter_speed" in columns:  # Debevec's image_list.txt, where exposure is in seconds
         kept = {"file": "file", "exposure": "shutter_s", "f_number": "f_number"}
         columns = [kept.get(column, "") for column in columns]
+    # A column of the user's own is passed over; one that looks like a setting is checked.
+    columns = [c if difflib.get_close_matches(c, _KNOWN, 1, 0.6) else "" for c in columns]
     frames, cameras = [], []
     for number, line in enumerate(lines[start + 1 :], start + 2):
         cells, where = _cells(line, delimiter), f"{path}, line {number}"
@@ -34,7 +37,7 @@ def read_stack_table(path: Path, folder: Path) -> Stack:
             continue
         if any(cells[len(columns) :]):
             raise InputError(f"{where} has {len(cells)} values for {len(columns)} columns")
-        row = {k: v for k, v in zip(columns, cells, strict=False) if k not in _NOTES}
+        row = {k: v for k, v in zip(columns, cells, strict=False) if k}
         camera = {name: row.pop(name) for name in CAMERA_SETTINGS if name in row}
         cameras.append(parse_settings(camera, CAMERA_SETTINGS, where))
         frames.append(parse_frame(row, folder, where))
@@ -55,7 +58,7 @@ def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
             names = [re.sub(r"[\W_]+", "_", cell.lower()).strip("_") for cell in cells]
             columns = [_NAMES.get(name, name) for name in names]
             if "file" in columns and len(columns) > 1 and (delimiter != " " or "," not in line):
-                for column in set(columns) - set(_NOTES):
+                for column in set(columns) - {""}:
                     if columns.count(column) > 1:
                         raise InputError(f"{path}, line {index + 1}: {column} is there twice")
                 return index, delimiter, columns

@@ -1,6 +1,7 @@
 """Tone curves between linear sensor values and picture codes, both on 0 to 1."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 ToneName = Literal["srgb", "gamma", "contrast", "linear"]
 CODES = np.linspace(0, 1, 256)
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)  # Rec. 709
+_ROOTS = 2**15
 
 
 def srgb_encode(linear: np.ndarray) -> np.ndarray:
@@ -49,6 +51,14 @@ class ToneCurve:
         return np.stack(channels, -1).astype(np.float32)
 
     def encode(self, linear: np.ndarray) -> np.ndarray:
-        """Linear values (..., 3) to codes, clipping at 1."""
-        channels = [np.interp(linear[..., c], self.linear[:, c], CODES) for c in range(3)]
-        return np.stack(channels, -1).astype(np.float32)
+        """Linear values (..., 3) to codes, clipping at 0 and 1."""
+        index = (np.sqrt(np.clip(linear, 0, 1)) * (_ROOTS - 1) + 0.5).astype(np.int32)
+        index += np.arange(3, dtype=np.int32) * _ROOTS
+        return self._codes_by_root.take(index, mode="clip")
+
+    @cached_property
+    def _codes_by_root(self) -> np.ndarray:
+        """Each channel's codes at even steps of √linear, end to end: far quicker than a search."""
+        linear = np.linspace(0, 1, _ROOTS) ** 2
+        tables = [np.interp(linear, channel, CODES) for channel in self.linear.T]
+        return np.concatenate(tables).astype(np.float32)

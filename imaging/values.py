@@ -47,6 +47,12 @@ def f_number(text: str) -> float:
     return positive(re.sub(r"^f/?", "", text.strip().lower()))
 
 
+def iso(text: str) -> float:
+    if re.fullmatch(r"\d{1,3}\.\d{3}", text.strip()):
+        raise InputError(f"{text!r} is ambiguous: write an ISO speed with no thousands separator")
+    return positive(text.strip().lower().removeprefix("iso"))
+
+
 def shutter_s(text: str) -> float:
     plain = text.strip().lower()
     if plain.endswith("ms"):

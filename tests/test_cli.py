@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -213,3 +214,12 @@ def test_training_makes_weights_and_continues(afterlens, tmp_path):
         for k, v in Networks.load(run / "networks.safetensors").state_dict().items()
     )
     assert "other settings" in afterlens(*command, "--examples", 5)[2]
+
+
+def test_the_manuals_python_runs(stack_folder, tmp_path, monkeypatch):
+    shutil.copytree(stack_folder, tmp_path / "photos")
+    monkeypatch.chdir(tmp_path)
+    for page in ("refocus.md", "synth.md"):
+        text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
+        exec(text.split("```python")[1].split("```")[0], {})
+    assert {path.name for path in tmp_path.iterdir()} == {"photos", "result", "shot.png", "pull", "stack"}

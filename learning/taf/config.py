@@ -47,7 +47,7 @@ class Shot:
         parse=values.shutter_s,
         flag="shutter",
     )
-    iso: float | None = option(None, "ISO speed, in place of --ev", parse=values.positive)
+    iso: float | None = option(None, "ISO speed, in place of --ev", parse=values.iso)
     breathing: bool = option(True, "show the field of view that the lens has at this focus")
 
     def __post_init__(self) -> None:

@@ -16,6 +16,8 @@ from learning.taf.reduced import shrink
 from learning.taf.solver import Scene
 from learning.taf.views import CLIPPED, code_slope
 
+_NOISE = 2 / 255  # the unit of detail, in the square root of the brightest frame's light
+
 
 def _aligned_photos(
     paths: Sequence[Path], calibration: Calibration, progress: Progress
@@ -87,35 +89,24 @@ def add_detail(
 
     The bands are those of a Laplacian pyramid of the square root of radiance, where noise is even.
     """
-    factor, response, plan = calibration.frames.factor, calibration.response, calibration.plan
+    factor, response = calibration.frames.factor, calibration.response
     levels = math.ceil(math.log2(factor)) + 1
-    totals: list[list[np.ndarray]] = []
+    totals: list[list[np.ndarray]] = []  # by level, then by channel
     weights: list[np.ndarray] = []
     for index, (photo, seen) in enumerate(_aligned_photos(paths, calibration, progress)):
-        blur_px = plan.slopes[index] * (scene.dioptres - plan.focus[index])
-        prior = (cv2.erode(seen.astype(np.float32), np.ones((3, 3))) + 1e-7) / (
-            1 + (blur_px / 2) ** 2
-        ) ** 2
-        gain = 2 ** (response.ev[index] - response.ev.max())
-        if response.ev[index] > response.ev.min() + 0.5:
-            clipped = 1 - cv2.inRange(photo.codes, (0, 0, 0), (CLIPPED * photo.white,) * 3) // 255
-            prior *= 1 - 0.99999 * (
-                cv2.dilate(shrink(clipped * np.uint8(255), factor), np.ones((3, 3))) > 0
-            )
+        prior = _prior(index, photo, seen, calibration, scene)
+        dimness = 2 ** (response.ev.max() - response.ev[index])
         roots = np.sqrt(response.tone.linear.clip(min=0) * 2 ** -response.stops[index])
-        planes = [
-            photo.through(roots[:, c], codes) for c, codes in enumerate(cv2.split(photo.codes))
-        ]
+        planes = [photo.through(roots[:, c], x) for c, x in enumerate(cv2.split(photo.codes))]
         for level in range(levels + 1):
-            bands = planes
+            bands, weight = planes, prior
             if level < levels:
                 planes = [cv2.pyrDown(band) for band in bands]
                 for band, plane in zip(bands, planes, strict=True):
                     band -= cv2.pyrUp(plane, dstsize=band.shape[::-1])
-                weight = _sharpness(bands, (2 / 255) ** 2 / 4**level / 2 ** response.ev.max(), gain)
-                weight = _resized(weight * _resized(prior.astype(np.float32), weight), bands[0])
-            else:
-                weight = _resized(prior.astype(np.float32), bands[0]) * np.float32(gain)
+                weight = _sharpness(bands, _NOISE**2 / 4**level / 2 ** response.ev.max(), dimness)
+                weight *= _resized(prior, weight)
+            weight = _resized(weight / np.float32(dimness), bands[0])
             if index == 0:
                 totals.append([np.zeros_like(band) for band in bands])
                 weights.append(np.zeros_like(weight))
@@ -126,10 +117,9 @@ def add_detail(
     channels = []
     for channel in range(3):
         root = totals[-1][channel] / weights[-1]
-        for total, weight in zip(totals[-2::-1], weights[-2::-1], strict=True):
-            total[channel] /= weight
-            total[channel] += cv2.pyrUp(root, dstsize=weight.shape[::-1])
-            root = total[channel]
+        for level in reversed(range(levels)):
+            finer = np.divide(totals[level][channel], weights[level], out=totals[level][channel])
+            root = cv2.add(finer, cv2.pyrUp(root, dstsize=finer.shape[::-1]), finer)
         # The solver's picture knows about occlusion, so it replaces the coarse part and its halos.
         correction = np.sqrt(scene.radiance[..., channel]) - np.sqrt(shrink(root * root, factor))
         root += cv2.resize(correction, root.shape[::-1], interpolation=cv2.INTER_CUBIC)
@@ -137,15 +127,24 @@ def add_detail(
     return cv2.merge(channels)
 
 
-def _sharpness(bands: list[np.ndarray], noise: float, gain: float) -> np.ndarray:
+def _prior(index: int, photo: Photo, seen: np.ndarray, calibration: Calibration, scene: Scene) -> np.ndarray:
+    """Where on the reduced canvas a frame is present, near its focus, and not clipped."""
+    box, ev = np.ones((3, 3), np.uint8), calibration.response.ev
+    blur_px = calibration.plan.slopes[index] * (scene.dioptres - calibration.plan.focus[index])
+    prior = (cv2.erode(seen.view(np.uint8), box) + 1e-7) / (1 + (blur_px / 2) ** 2) ** 2
+    if ev[index] > ev.min() + 0.5:  # then a darker frame has what this one clips
+        clipped = ~cv2.inRange(photo.codes, (0, 0, 0), (CLIPPED * photo.white,) * 3)
+        prior[cv2.dilate(shrink(clipped, calibration.frames.factor), box) > 0] *= 1e-7
+    return prior.astype(np.float32)
+
+
+def _sharpness(bands: list[np.ndarray], noise: float, dimness: float) -> np.ndarray:
     """A weight at half size that picks the strongest detail, and averages where all is noise."""
     grey = cv2.addWeighted(cv2.add(bands[0], bands[2]), 0.25, bands[1], 0.5, 0)
-    energy = cv2.GaussianBlur(cv2.pyrDown(cv2.multiply(grey, grey)), (0, 0), 1.5) / np.float32(
-        noise
-    )
-    signal = (energy - np.float32(0.1 * (1 / gain - 1))).clip(0, 1e5) + np.float32(0.02)
+    energy = cv2.GaussianBlur(cv2.pyrDown(cv2.multiply(grey, grey)), (0, 0), 1.5)
+    signal = (energy / np.float32(noise) - np.float32(0.1 * (dimness - 1))).clip(0, 1e5) + 0.02
     signal *= signal
-    return signal * signal * np.float32(gain)
+    return signal * signal
 
 
 def enlarge_depth(scene: Scene, radiance: np.ndarray, factor: int, jump: float) -> np.ndarray:

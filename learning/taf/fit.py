@@ -32,7 +32,7 @@ def fit(stack: Stack, config: FitConfig | None = None, progress: Progress = sile
     paths = [frame.path for frame in stack.frames]
     size = read_header(paths[0]).size
     # Time grows with pixels times frames, so a long stack is reduced further.
-    load = size[0] * size[1] * max(1, min(len(paths), solver.MOST_FRAMES) / 7)
+    load = size[0] * size[1] * max(1, min(len(paths), solver.MOST_FRAMES) / 5)
     factor = math.ceil(math.sqrt(load / (config.depth_megapixels * 1e6)))
     for _ in range(2):
         progress("aligning", 0)

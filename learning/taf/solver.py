@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from imaging.progress import Progress
 from learning.taf.calibration import Calibration
@@ -11,7 +12,8 @@ from learning.taf.networks import Networks
 from learning.taf.radiance import solve_radiance
 from learning.taf.sweep import PLANES, sweep
 
-MOST_FRAMES = 10  # in the sweep and the deconvolution; all frames give detail
+MOST_FRAMES = 8  # in the sweep and the deconvolution; at full size, all frames give detail
+_WIDE_PX = 9
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,10 @@ def solve(
 
     progress("estimating depth", 0)
     views = calibration.views(chosen, device)
-    dioptres = networks.depth.estimate(sweep(views, planes), planes).dioptres
+    # Calibration needs only a rough depth map, which half the size gives where blur is wide.
+    wide = float(views.optics.slope.mean() * (planes[-1] - planes[0])) > _WIDE_PX
+    rough = networks.depth.estimate(sweep(views.halved() if wide else views, planes), planes)
+    dioptres = functional.interpolate(rough.dioptres[None, None], views.seen.shape[-2:], mode="bilinear")[0, 0]
     progress("calibrating", 0.25)
     calibration = calibration.with_geometry(chosen, views, dioptres).with_response(views, dioptres)
     progress("refining depth", 0.4)

@@ -30,6 +30,15 @@ class Views:
     def usable(self) -> Tensor:
         return self.seen * (1 - self.clipped)
 
+    def halved(self) -> "Views":
+        """At half the size. Neighbours share their errors, so noise falls by less than half."""
+        radiance, noise, seen, clipped = (
+            functional.avg_pool2d(planes, 2, ceil_mode=True)
+            for planes in (self.radiance, self.noise, self.seen, self.clipped)
+        )
+        optics = Optics(self.optics.focus, self.optics.slope / 2)
+        return Views(radiance, noise * 0.7, seen.floor(), clipped.ceil(), self.ev, optics)
+
     def compress(self, radiance: Tensor) -> Tensor:
         """Radiance on a scale like the codes of a middle exposure, continued past white."""
         return torch.asinh((radiance.clamp(min=0) * 2 ** self.ev.median() + 0.003).sqrt())
