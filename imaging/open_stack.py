@@ -107,8 +107,7 @@ def _with_options(stack: Stack, options: StackOptions) -> Stack:
             flag = "--" + name.removesuffix("_m").removesuffix("_s").replace("_", "-")
             given = values.per_frame(flag, getattr(options, name), len(frames))
             frames = tuple(
-                frame.replacing({name: value})
-                for frame, value in zip(frames, given, strict=True)
+                frame.replacing({name: value}) for frame, value in zip(frames, given, strict=True)
             )
     return dataclasses.replace(
         stack,

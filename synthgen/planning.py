@@ -38,7 +38,8 @@ def plan_stack(config: StackConfig, lens: Lens, depth_m: np.ndarray, hdr: bool) 
     near, far = np.percentile(1 / depth_m, [99.5, 0.5])  # dioptres
     if near == 0 and not config.focus_m:
         raise InputError("the camera sees nothing to focus on: check the scene, or give --focus")
-    far = max(far, near / 20)
+    # Depth is surest between two planes of focus, so the sweep ends a little behind the scene.
+    far = max(far - 0.08 * (near - far), near / 20)
     near = max(near, far * 1.2)  # a flat scene still needs a sweep
     focus = per_frame("--focus", config.focus_m or tuple(1 / np.linspace(near, far, count)), count)
     if min(focus) * 1000 <= lens.focal_length_mm:

@@ -222,4 +222,10 @@ def test_the_manuals_python_runs(stack_folder, tmp_path, monkeypatch):
     for page in ("refocus.md", "synth.md"):
         text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
         exec(text.split("```python")[1].split("```")[0], {})
-    assert {path.name for path in tmp_path.iterdir()} == {"photos", "result", "shot.png", "pull", "stack"}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "photos",
+        "result",
+        "shot.png",
+        "pull",
+        "stack",
+    }

@@ -90,23 +90,22 @@ def test_canons_distance_interval(shared):
     [
         (
             "stack.csv",
-            "file,focus_m,f_number,shutter_s\nb.png,0.4,2.8,0.004\n"
-"a.png,1.5,2.8,0.008\n",
+            "file,focus_m,f_number,shutter_s\nb.png,0.4,2.8,0.004\na.png,1.5,2.8,0.008\n",
         ),
         (
             "stack.csv",
             "\ufeffMy desk\r\n\r\nFile;Focus;Aperture;Shutter;Notes\r\n"
-"b.png;40cm;2,8;1/250;x\r\n;;;\r\na.png;1,5;f/2,8;1/125",
+            "b.png;40cm;2,8;1/250;x\r\n;;;\r\na.png;1,5;f/2,8;1/125",
         ),
         (
             "stack.csv",
             '"file"\t"focus (m)"\t"f-number"\t"time"\t\n'
-' b.png \t0.4\t2.8\t4ms\t\na.png\t1.5\t2.8\t8ms\t\n',
+            " b.png \t0.4\t2.8\t4ms\t\na.png\t1.5\t2.8\t8ms\t\n",
         ),
         (
             "stack.json",
             '{"frames": [{"file": "b.png", "focus_m": "400mm", "f_number": 2.8, '
-'"shutter_s": "1/250"},'
+            '"shutter_s": "1/250"},'
             '{"file": "a.png", "focus_m": 1.5, "f_number": "f/2.8", "shutter_s": 0.008}]}',
         ),
     ],

@@ -35,5 +35,7 @@ def test_a_result_survives_saving(result, tmp_path):
     assert loaded.confidence == pytest.approx(result.confidence, abs=0.003)
     assert loaded.camera.tone.linear == pytest.approx(result.camera.tone.linear, abs=1e-8)
     assert (loaded.window, loaded.camera.frames, loaded.camera.breathing) == (
-        result.window, result.camera.frames, result.camera.breathing,
+        result.window,
+        result.camera.frames,
+        result.camera.breathing,
     )

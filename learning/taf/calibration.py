@@ -31,6 +31,7 @@ from learning.taf.views import (
 )
 
 _MOST_PATCHES = 12000
+_TRIPOD_PX = 0.25  # smaller shake is more likely an error of alignment
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,9 @@ class Calibration:
     def views(self, chosen: np.ndarray, device: torch.device) -> Views:
         codes, seen = self.frames.aligned(self.registration, chosen.tolist())
         tone, stops = self.response.tone, self.response.stops[chosen]
-        return make_views(codes, seen, tone, stops, self.optics(chosen, device), self.noise)
+        return make_views(
+            codes, seen, tone, stops, self.optics(chosen, device), self.noise
+        ).evened()
 
     def with_geometry(self, chosen: np.ndarray, views: Views, dioptres: Tensor) -> "Calibration":
         """Breathing, shake, focus and blur refined. The reference must be the first chosen."""
@@ -63,11 +66,15 @@ class Calibration:
         nearest = abs(plan.focus[:, None] - plan.focus[chosen]).argmin(1)
         nearest[chosen] = np.arange(len(chosen))
         matrices = self.registration.matrices @ correction.matrices[nearest]
+        height, width = self.frames.valid[0].shape
+        registration = dataclasses.replace(self.registration, matrices=matrices).steadied(
+            self.reference, np.array([width - 1, height - 1]) / 2, _TRIPOD_PX / self.frames.factor
+        )
         focus = (plan.focus + correction.focus[nearest]).clip(min=0)
         return dataclasses.replace(
             self,
             plan=dataclasses.replace(plan, focus=focus, gain=plan.gain * correction.gain),
-            registration=dataclasses.replace(self.registration, matrices=matrices),
+            registration=registration,
         )
 
     def with_response(self, views: Views, dioptres: Tensor) -> "Calibration":

@@ -88,4 +88,4 @@ class Sweep:
 class TrainConfig:
     examples: int = option(720, "how many stacks to simulate from the scenes")
     depth_steps: int = option(8000, "training steps of the depth network")
-    polish_steps: int = option(6000, "training steps of the polishing network")
+    polish_steps: int = option(5000, "training steps of the polishing network")

@@ -127,7 +127,9 @@ def add_detail(
     return cv2.merge(channels)
 
 
-def _prior(index: int, photo: Photo, seen: np.ndarray, calibration: Calibration, scene: Scene) -> np.ndarray:
+def _prior(
+    index: int, photo: Photo, seen: np.ndarray, calibration: Calibration, scene: Scene
+) -> np.ndarray:
     """Where on the reduced canvas a frame is present, near its focus, and not clipped."""
     box, ev = np.ones((3, 3), np.uint8), calibration.response.ev
     blur_px = calibration.plan.slopes[index] * (scene.dioptres - calibration.plan.focus[index])

@@ -9,7 +9,9 @@ from learning.taf.camera import Defocus, even_layers
 from learning.taf.disk import Margin, reach_px
 from learning.taf.views import Views, smooth, spread
 
-P = dict(step=2.0, edge=0.2, tex=0.03, un=10.0, lam=0.15, its=(3, 3), rob=1.5)
+_ROUNDS = (3, 2)  # steps of conjugate gradients after each reweighting
+_OUTLIER, _SMOOTHNESS = 1.5, 0.15  # in noise levels, and their inverse
+_LAYER_STEP_PX = 2.5
 _MOST_LAYERS = 10
 
 
@@ -40,7 +42,7 @@ def merge(views: Views, dioptres: Tensor) -> Merge:
 def solve_radiance(views: Views, dioptres: Tensor) -> Solution:
     """Deconvolve all frames at once, by rounds of reweighting and conjugate gradients."""
     merged = merge(views, dioptres)
-    layers = even_layers(dioptres, views.optics, P["step"], _MOST_LAYERS)
+    layers = even_layers(dioptres, views.optics, _LAYER_STEP_PX, _MOST_LAYERS)
     margin = Margin(dioptres.shape, reach_px(views.optics.blur_px(layers)))
     defocus = Defocus(margin.pad(dioptres), views.optics, layers)
     doubt = _model_variance(views, dioptres, merged.radiance, margin.crop(defocus.unseen))
@@ -54,11 +56,11 @@ def solve_radiance(views: Views, dioptres: Tensor) -> Solution:
 
     radiance = margin.pad(merged.radiance)
     residual = frames - defocus(radiance)
-    for steps in P["its"]:
+    for steps in _ROUNDS:
         # A clipped pixel counts only while the model falls short of it; outliers count less.
         weights = trust * (~clipped | (residual > 0))
         weights /= (
-            1 + smooth((weights * residual**2).mean(1, keepdim=True), 1) / P["rob"] ** 2
+            1 + smooth((weights * residual**2).mean(1, keepdim=True), 1) / _OUTLIER**2
         ).sqrt()
         prior = _EdgePreserving(radiance, noise)
         diagonal = (weights * passed).sum(0) + prior.diagonal
@@ -87,9 +89,7 @@ def _model_variance(views: Views, dioptres: Tensor, merged: Tensor, unseen: Tens
     jump = spread(dioptres, 1) + spread(-dioptres, 1)
     edges = smooth((jump * views.optics.slope.mean() / 3).clamp(max=1) ** 2, 4)
     square = views.optics.blur_px(dioptres)[:, None] ** 2
-    return contrast * (
-        square / (square + 4) * (P["tex"] ** 2 + P["edge"] ** 2 * edges) + P["un"] * unseen**2
-    )
+    return contrast * (square / (square + 4) * (0.03**2 + 0.2**2 * edges) + 20 * unseen**2)
 
 
 class _EdgePreserving:
@@ -100,7 +100,7 @@ class _EdgePreserving:
         for axis in (-1, -2):
             scale = torch.maximum(noise, noise.roll(1, axis))
             steps = ((radiance - radiance.roll(1, axis)) / scale).square().mean(0)
-            self._weights[axis] = P["lam"] / (scale**2 * (steps + 1).sqrt())
+            self._weights[axis] = _SMOOTHNESS / (scale**2 * (steps + 1).sqrt())
         self.diagonal = sum(w + w.roll(-1, axis) for axis, w in self._weights.items())
 
     def __call__(self, radiance: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from learning.taf.views import Views, smooth, spread
 
 _TILE_PX, _TILES, _STEP_PX = 8, 500, 1.25
 _BAND_PX = 1.6, 2.8  # a band-pass that keeps out noise, aliasing and errors of exposure
-_CLEAR_PX = 0.2  # a stated distance stands unless its error changes the blur by this much
+_CLEAR_PX = 0.45  # a stated distance stands unless its error changes the blur by this much
 # A frame's unknowns: scale, rotation and two shifts, focus, and softness that is not defocus.
 # One more, for all frames, is the log of a gain on the blur.
 _MOTION, _FOCUS, _SOFTNESS, _UNKNOWNS = slice(0, 4), 4, 5, 6
@@ -94,8 +94,8 @@ def _precision(
     prior[:, _FOCUS] = 1 / (0.05 * span) ** 2
     if stated:  # most stated distances are right, but any may be far off
         moved = moved.clip(min=span * max(0.001, 0.05 / 3**iteration))
-        prior[:, _FOCUS] = 1 / (0.003 * span * moved * (1 + (moved * slope / _CLEAR_PX) ** 2))
-    return np.r_[prior.ravel(), 50 / max(abs(state[-1]), 0.02)]
+        prior[:, _FOCUS] = 1 / (0.003 * span * moved * (1 + (2 * moved * slope / _CLEAR_PX) ** 2))
+    return np.r_[prior.ravel(), 50 / max(abs(state[-1]), 0.02) if stated else 1]
 
 
 def _linearise(

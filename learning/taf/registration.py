@@ -89,6 +89,14 @@ class Registration:
         distances = np.linalg.norm(corners[candidates, None] - corners, axis=2).mean(-1)
         return int(candidates[np.sqrt(distances).sum(1).argmin()])
 
+    def steadied(self, reference: int, centre: np.ndarray, tolerance_px: float) -> "Registration":
+        """Breathing about `centre` alone, if no frame's shake is beyond the tolerance."""
+        scales = self.scales / self.scales[reference]
+        zooms = np.stack([similarity(s, 0, *((1 - s) * centre)) for s in scales])
+        still = zooms @ self.matrices[reference]
+        shake = np.linalg.norm(self._corners(still - self.matrices), axis=1).mean(1)
+        return dataclasses.replace(self, matrices=still) if shake.max() < tolerance_px else self
+
     def around(self, reference: int) -> "Registration":
         """On the reference frame's pixel grid, widened to hold every frame.
 

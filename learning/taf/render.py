@@ -84,7 +84,8 @@ def render(result: Result, shot: Shot, device: Device = "auto") -> np.ndarray:
         left, top, width, height = result.window
         centre = np.array([width - 1, height - 1]) / 2
         matrix = (
-            translation(left, top) @ translation(*centre)
+            translation(left, top)
+            @ translation(*centre)
             @ similarity(1 / view.scale, 0, 0, 0)
             @ translation(*-centre - view.shift_px)
         )

@@ -84,7 +84,16 @@ def fit_response(patches: Patches, ev: np.ndarray, ev_stated: bool, noise: float
     explained = 1 - np.minimum(errors**2, cap).mean() / (
         np.minimum(plain_errors**2, cap).mean() + 1e-9
     )
+    curved = Response(_with_convex_toe(curved.tone), curved.stops)
     return curved if explained > _EXPLAINED + 30 / patches.independent else plain
+
+
+def _with_convex_toe(tone: ToneCurve) -> ToneCurve:
+    """Blur cannot show an offset of the curve, so one must not come from a steep toe."""
+    steps = np.diff(tone.linear, axis=0, prepend=0)
+    steps[64:0:-1] = np.minimum.accumulate(steps[64:0:-1])
+    linear = steps.cumsum(0)
+    return ToneCurve(linear / linear[-1])
 
 
 def _samples(patches: Patches, noise: float) -> _Samples:
@@ -141,7 +150,8 @@ def _solve(
     for iteration in range(14):
         residual, jacobian = _linearise(samples, state)
         errors = (residual - bends @ blur_errors) / samples.sigma
-        spread = max(1.48 * np.median(abs(errors)), 0.3)
+        # Plain least squares at first, or one frame's other colour would pass for outliers.
+        spread = max(1.48 * np.median(abs(errors)), 0.3, 2 * errors.std() * (iteration < 2))
         weights = share / samples.sigma**2 / (spread**2 + errors**2 / 4)
 
         prior[_CURVE:, _CURVE:] = _exposure_precision(
@@ -171,7 +181,7 @@ def _solve(
         step /= max(1, -theta.min() / 0.7, abs(step[_CURVE:]).max())
         theta[:] = np.log1p(theta)
         state += step
-        if iteration > 3 and abs(step).max() < 2e-3:
+        if iteration > 5 and abs(step).max() < 2e-3:
             break
     linear = _VALUES @ _factors(state).T
     return Response(ToneCurve(linear / linear[-1]), state[_CURVE:].reshape(-1, 3)), errors
@@ -196,7 +206,7 @@ def _exposure_precision(change: np.ndarray, stated: bool, iteration: int) -> np.
     change = change.reshape(-1, 3)
     mean = change.mean(1)
     tint = np.linalg.norm(change - mean[:, None], axis=1)
-    least = max(0.003, 0.3 / 3**iteration)
+    least = max(0.003, 1 / 2.5**iteration)
     level = 1 / (0.005 * np.maximum(abs(mean), least)) if stated else np.full(len(mean), 4.0)
     balance = 1 / (0.002 * np.maximum(tint, least))
     average = np.full((3, 3), 1 / 3)

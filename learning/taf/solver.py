@@ -37,7 +37,9 @@ def solve(
     # Calibration needs only a rough depth map, which half the size gives where blur is wide.
     wide = float(views.optics.slope.mean() * (planes[-1] - planes[0])) > _WIDE_PX
     rough = networks.depth.estimate(sweep(views.halved() if wide else views, planes), planes)
-    dioptres = functional.interpolate(rough.dioptres[None, None], views.seen.shape[-2:], mode="bilinear")[0, 0]
+    dioptres = functional.interpolate(
+        rough.dioptres[None, None], views.seen.shape[-2:], mode="bilinear"
+    )[0, 0]
     progress("calibrating", 0.25)
     calibration = calibration.with_geometry(chosen, views, dioptres).with_response(views, dioptres)
     progress("refining depth", 0.4)

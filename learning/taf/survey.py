@@ -135,9 +135,7 @@ def survey(frames: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> Surve
     energies, floors, usable = [], [], []
     for radiance, noise, valid in frames:
         low = [cv2.GaussianBlur(radiance @ LUMINANCE, (0, 0), sigma) for sigma in _SIGMAS_PX]
-        energies.append(
-            np.dstack([tiles((a - b) ** 2) for a, b in itertools.pairwise(low)])
-        )
+        energies.append(np.dstack([tiles((a - b) ** 2) for a, b in itertools.pairwise(low)]))
         floors.append(tiles(noise**2 @ LUMINANCE**2)[..., None] * _band_responses()[0])
         usable.append(tiles(cv2.erode(valid.astype(np.float32), np.ones((7, 7)))) > 0.97)
     rows = np.repeat(np.arange(len(usable[0])), usable[0].shape[1])

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from torch import Tensor
 
 from imaging.errors import InputError
 from imaging.exr import read_exr
@@ -84,9 +84,8 @@ def train_networks(
             )
         }
 
-    solved = _cached(
-        out / "solved", range(0, config.examples, 2), polish_sample, part(progress, 0.6, 0.75)
-    )
+    some = range(config.examples // 3, config.examples * 7 // 8)  # the last are processed ones
+    solved = _cached(out / "solved", some, polish_sample, part(progress, 0.6, 0.75))
     samples = [_compact(stored["sample"]) for stored in solved]
     _fit(
         networks.polish,
@@ -124,7 +123,7 @@ def _cached(
     folder: Path, indices: range, make: Callable[[int], dict[str, Tensor]], progress: Progress
 ) -> Iterator[dict[str, Tensor]]:
     for index in indices:
-        progress(f"preparing {folder.name}", index / indices.stop)
+        progress(f"preparing {folder.name}", indices.index(index) / len(indices))
         if not _name(folder, index).exists():
             with torch.no_grad(), new_file(_name(folder, index)) as staging:
                 save_file({k: v.half().contiguous() for k, v in make(index).items()}, staging)

@@ -1,5 +1,6 @@
 """A stack as the solver sees it: aligned frames in units of radiance, with their noise."""
 
+import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -38,6 +39,19 @@ class Views:
         )
         optics = Optics(self.optics.focus, self.optics.slope / 2)
         return Views(radiance, noise * 0.7, seen.floor(), clipped.ceil(), self.ev, optics)
+
+    def evened(self) -> "Views":
+        """Without the slow differences of colour between equally exposed frames that stand above
+        their noise, such as flicker and flare. They would show as patches where depth changes."""
+        if self.ev.max() - self.ev.min() > 0.7:
+            return self
+        noise = functional.avg_pool2d(self.noise, 8, ceil_mode=True)
+        coarse = smooth(functional.avg_pool2d(self.radiance, 8, ceil_mode=True), 4).clamp(min=0)
+        drift = coarse.median(0).values - coarse
+        drift *= ((drift / noise).abs().flatten(1).quantile(0.75, dim=1) > 1.5)[:, None, None, None]
+        gain = 1 + drift / (coarse + 3 * noise)
+        gain = functional.interpolate(gain, self.radiance.shape[-2:], mode="bilinear")
+        return dataclasses.replace(self, radiance=self.radiance * gain)
 
     def compress(self, radiance: Tensor) -> Tensor:
         """Radiance on a scale like the codes of a middle exposure, continued past white."""
