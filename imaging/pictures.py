@@ -13,6 +13,7 @@ from imaging.errors import InputError
 from imaging.stack import MAX_PIXELS, natural_order
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp")
+MAX_SIDE_PX = 25000  # OpenCV resamples up to 32767, and the field is wider than a frame
 Image.MAX_IMAGE_PIXELS = None  # read_header applies our own limit
 
 
@@ -55,8 +56,9 @@ def read_header(path: Path) -> Header:
     try:
         with Image.open(path) as image:
             width, height = image.size
-            if width * height > MAX_PIXELS:
-                raise InputError(f"{path} has more than {MAX_PIXELS // 10**6} megapixels")
+            if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE_PX:
+                limits = f"{MAX_PIXELS // 10**6} megapixels, or {MAX_SIDE_PX} pixels a side"
+                raise InputError(f"{path} has more than {limits}")
             # A PNG would be decoded whole in search of EXIF after its pixels.
             exif = image.getexif() if image.format != "PNG" or "exif" in image.info else {}
             orientation = exif.get(ExifTags.Base.Orientation, 1)

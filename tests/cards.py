@@ -58,11 +58,15 @@ class Cards:
             ]
         )
 
-    def light(self, focus_m=None, f_number=None, shake=(0, 0, 0)):
-        """Through a thin lens that breathes; `shake` is degrees and two shifts."""
+    def light(self, focus_m=None, f_number=None, shake=(0, 0, 0), sideways=0):
+        """Through a thin lens that breathes; `shake` is degrees and two shifts.
+
+        A move `sideways` shifts each card by that many pixels a dioptre.
+        """
         scale = image_distance_mm(50, focus_m or FOCUS_M[0]) / image_distance_mm(50, FOCUS_M[0])
         picture = 0
         for depth, radiance, mask in self.cards:
+            radiance, mask = (np.roll(x, round(2 * sideways / depth), 1) for x in (radiance, mask))
             taps = disk(
                 2 * LENS.blur_px(1 / depth, 1 / focus_m, f_number) / scale if f_number else 0
             )

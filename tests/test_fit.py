@@ -112,6 +112,26 @@ def test_a_frame_with_another_white_balance(tmp_path, cards):
     assert sharpness_db(result, cards) > 37
 
 
+def test_uneven_flicker_leaves_no_patches(tmp_path, cards):
+    folder = cards.write(tmp_path / "s")
+    path = str(folder / "img8.png")
+    flicker = np.linspace(0.85, 1.15, WIDTH)[:, None]
+    cv2.imwrite(path, (cv2.imread(path) * flicker).clip(0, 255).round().astype(np.uint8))
+    result = fit(open_stack(folder))
+    card = np.s_[80:120, 22:78]  # sharp in the frame that flickers
+    assert result.framed(result.radiance)[card].mean() == pytest.approx(cards.light()[card].mean(), rel=0.04)
+
+
+def test_the_parallax_of_a_hand_held_sweep(tmp_path, cards):
+    folder = cards.write(tmp_path / "s")
+    for index, focus_m in enumerate(FOCUS_M):
+        codes = srgb_encode(cards.light(focus_m, 2.0, sideways=1.5 * index)) * 255
+        cv2.imwrite(str(folder / f"img{index + 8}.png"), codes.round().astype(np.uint8)[..., ::-1])
+    result = fit(open_stack(folder))
+    assert depth_error(result, cards) < 0.06
+    assert sharpness_db(result, cards) > 25
+
+
 def test_two_frames(tmp_path, cards):
     result = fit(open_stack(cards.write(tmp_path / "s", FOCUS_M[::4], 2.8)))
     assert sharpness_db(result, cards) > 33

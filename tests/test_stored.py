@@ -1,4 +1,4 @@
-"""What a released version wrote must open whole. Never change the files in `stored`: add to them."""
+"""What a released version wrote must open whole. Add to `stored`, and never change it."""
 
 from pathlib import Path
 

@@ -58,9 +58,7 @@ class Networks(nn.Module):
     @classmethod
     def load(cls, path: Path = WEIGHTS) -> "Networks":
         networks = cls()
-        s = load_file("/work/run/depth.checkpoint.safetensors")
-        s.pop("step")
-        networks.depth.load_state_dict(s)
+        networks.load_state_dict(load_file(path))
         return networks
 
     def save(self, path: Path) -> None:
