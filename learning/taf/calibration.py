@@ -145,7 +145,7 @@ def first_calibration(
     )
     reference = chained.most_central(np.flatnonzero(plan.focus == plan.focus.max()))
     registration = chained.around(reference)
-    if np.ptp(plan.focus) > 0:
+    if np.ptp(plan.focus) > 0 and np.ptp(ev) < 1.1:  # an outline that clipping moves is not motion
         order = np.lexsort((everyone != reference, -plan.focus))
         registration = with_parallax(registration, frames.codes, frames.valid, order.tolist())
     return Calibration(

@@ -161,6 +161,8 @@ def _compare(views: Views, dioptres: Tensor) -> _Comparisons:
     place = (np.stack([x, y]) - (np.array(dioptres.shape[::-1])[:, None] - 1) / 2) / (
         max(dioptres.shape) / 2
     )
+    # Where noise is all there is, more blur always looks better, so such points count little.
+    signal = at(contrast)[frames[0], point] / at(variance)[frames, point].sum(0)
     return _Comparisons(
         frames,
         point // inside.shape[-1],
@@ -168,7 +170,7 @@ def _compare(views: Views, dioptres: Tensor) -> _Comparisons:
         at(dioptres)[point],
         blurs[frames, point],
         at(variance + 0.02**2 * contrast.amax(0))[frames, point].sum(0),
-        trust[frames[1], point],
+        trust[frames[1], point] * signal**2 / (signal**2 + 60**2),
     )
 
 
