@@ -119,7 +119,9 @@ def test_uneven_flicker_leaves_no_patches(tmp_path, cards):
     cv2.imwrite(path, (cv2.imread(path) * flicker).clip(0, 255).round().astype(np.uint8))
     result = fit(open_stack(folder))
     card = np.s_[80:120, 22:78]  # sharp in the frame that flickers
-    assert result.framed(result.radiance)[card].mean() == pytest.approx(cards.light()[card].mean(), rel=0.04)
+    assert result.framed(result.radiance)[card].mean() == pytest.approx(
+        cards.light()[card].mean(), rel=0.04
+    )
 
 
 def test_the_parallax_of_a_hand_held_sweep(tmp_path, cards):

@@ -10,10 +10,11 @@ from imaging.optics import Lens
 from imaging.refocus import Camera, FittedFrame, Result, View
 from imaging.tone import ToneCurve, srgb_encode
 from learning.metrics import psnr
-from learning.taf import render as rendering
+from learning.taf import tiled
 from learning.taf.config import Shot, Sweep
 from learning.taf.matting import split_sheets
-from learning.taf.render import defocus, render, settings_for, sweep_shots
+from learning.taf.render import render, settings_for, sweep_shots
+from learning.taf.tiled import defocus
 
 CPU = torch.device("cpu")
 
@@ -79,7 +80,7 @@ def test_sheets_add_up_to_the_picture(cards):
 def test_tiles_leave_no_seams(cards, monkeypatch):
     blur_px = (1 / cards.depth() - 2) * 14
     whole = defocus(cards.light(), blur_px, CPU)
-    monkeypatch.setattr(rendering, "_TILE_PX", 40)
+    monkeypatch.setattr(tiled, "_TILE_PX", 40)
     assert defocus(cards.light(), blur_px, CPU) == pytest.approx(whole, abs=1e-3)
 
 

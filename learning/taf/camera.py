@@ -88,15 +88,14 @@ class Defocus:
         # Sharing pixels between two layers adds step² / 6 to the mean of c², so take it off.
         steps = optics.slope[:, None] * torch.gradient(layers)[0]
         diameters = (optics.blur_px(layers) ** 2 - steps**2 / 6).clamp(min=1e-6).sqrt()
-        self._kernels, self._weights = [], []
+        self._kernels = disk_spectra(diameters.T[used, :, None], dioptres.shape)  # by layer, frame
+        self._weights = []
         through = torch.ones_like(dioptres)
-        for layer in used:
-            kernels = disk_spectra(diameters[:, layer], dioptres.shape)[:, None]
+        for layer, kernels in zip(used, self._kernels, strict=True):
             spectra = to_spectrum(torch.stack([own[layer], behind[layer]]))
             covered, possible = to_picture(kernels * spectra).unbind(1)
             weight = through / possible.clamp(min=_FAINT)
             through = (through - weight * covered.clamp(min=0)).clamp(min=0)
-            self._kernels.append(kernels)  # (frames, 1, spectrum)
             self._weights.append(weight[:, None])  # (frames, 1, height, width)
         #: (frames, 1, height, width): the share of each pixel's rays that pass behind an edge and
         #: meet nothing known. The other rays stand in for them.
@@ -108,7 +107,7 @@ class Defocus:
         frames = radiance.new_zeros(len(self._gain), *radiance.shape)
         for index, (kernels, weight) in enumerate(zip(self._kernels, self._weights, strict=True)):
             layer = self._masks[index] * radiance
-            if hidden_radiance is not None:
+            if self._hidden_masks and hidden_radiance is not None:
                 layer = layer.addcmul(self._hidden_masks[index], hidden_radiance)
             frames.addcmul_(weight, to_picture(kernels * to_spectrum(layer)))
         return frames * self._gain

@@ -87,7 +87,7 @@ class Margin:
     def pad(self, picture: Tensor, mode: str = "replicate") -> Tensor:
         bottom = self.shape[0] - self._height - self._top
         right = self.shape[1] - self._width - self._left
-        planes = picture.reshape(1, -1, self._height, self._width)
+        planes = picture.reshape(1, -1, self._height, self._width).contiguous()
         padded = functional.pad(planes, (self._left, right, self._top, bottom), mode)
         return padded.reshape(*picture.shape[:-2], *self.shape)
 

@@ -1,7 +1,6 @@
 """Photographing a fitted scene at any focus, aperture and exposure."""
 
 import dataclasses
-import itertools
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,16 +17,11 @@ from imaging.pictures import SUFFIXES, write_picture
 from imaging.progress import Progress, silent
 from imaging.refocus import Result, View
 from learning.devices import choose_device
-from learning.taf.camera import Defocus, Optics
 from learning.taf.config import Device, Shot, Sweep
-from learning.taf.disk import Margin, reach_px
-from learning.taf.matting import split_sheets
 from learning.taf.registration import similarity, translation, warp
+from learning.taf.tiled import defocus
 
 MAX_BLUR_PX = 600
-_TILE_PX = 448
-_EDGE_PX = 1.5  # the least step in blur that counts as a depth edge
-_STEP_PX, _STEP_SHARE = 0.8, 0.15  # layers differ by this much blur, or this share of it
 
 
 @dataclass(frozen=True)
@@ -94,53 +88,6 @@ def render(result: Result, shot: Shot, device: Device = "auto") -> np.ndarray:
     else:
         light = result.framed(light)
     return light * np.float32(2**settings.ev)
-
-
-def defocus(radiance: np.ndarray, blur_px: np.ndarray, device: torch.device) -> np.ndarray:
-    """Blur by signed diameters, larger for nearer, a tile at a time so that memory stays small."""
-    widest = float(abs(blur_px).max())
-    steps = [0.0]
-    while steps[-1] <= widest:
-        steps.append(steps[-1] + max(_STEP_PX, _STEP_SHARE * steps[-1]))
-    layers = torch.tensor([-step for step in steps[:0:-1]] + steps, device=device)
-    unit = Optics(torch.zeros(1, device=device), torch.ones(1, device=device))
-    sheets = split_sheets(
-        radiance, blur_px, max(_EDGE_PX, float(np.ptp(blur_px)) / 12), reach_px(widest)
-    )
-
-    def tensor(array: np.ndarray) -> torch.Tensor:
-        planes = torch.from_numpy(array).to(device)
-        return planes.permute(2, 0, 1) if array.ndim == 3 else planes
-
-    def around(tile: tuple[slice, ...], reach: int) -> tuple[slice, ...]:
-        return tuple(slice(max(s.start - reach, 0), s.stop + reach) for s in tile)
-
-    picture = np.empty_like(radiance)
-    side = max(_TILE_PX, 3 * round(widest))
-    edges = [np.linspace(0, n, math.ceil(n / side) + 1).astype(int) for n in blur_px.shape]
-    for tile in itertools.product(
-        *(itertools.starmap(slice, itertools.pairwise(e)) for e in edges)
-    ):
-        nearby = around(tile, reach_px(steps[-1]))
-        behind = sheets.hidden_dioptres[nearby]
-        local = max(abs(blur_px[nearby]).max(), abs(behind[np.isfinite(behind)]).max(initial=0))
-        reach = reach_px(next(step for step in steps if step > local))
-        region = around(tile, reach)
-        at_border = any(
-            r.start == 0 or r.stop > n for r, n in zip(region, blur_px.shape, strict=True)
-        )
-        margin = Margin(blur_px[region].shape, reach * at_border)
-        light, depth, opacity, hidden_light, hidden_depth = (
-            margin.pad(tensor(array[region])) for array in vars(sheets).values()
-        )
-        blurred = margin.crop(
-            Defocus(depth, unit, layers, hidden_depth, opacity)(light, hidden_light)[0]
-        )
-        rows, columns = (
-            slice(t.start - r.start, t.stop - r.start) for t, r in zip(tile, region, strict=True)
-        )
-        picture[tile] = blurred[:, rows, columns].clamp(min=0).permute(1, 2, 0).cpu().numpy()
-    return picture
 
 
 def sweep_shots(result: Result, first: Shot, sweep: Sweep) -> list[Shot]:
