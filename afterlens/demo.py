@@ -23,7 +23,7 @@ from learning.taf.render import render_file, render_frames, sweep_shots
 from synthgen.config import SceneConfig, StackConfig
 from synthgen.taf import generate
 
-_SCENE = SceneConfig(seed=7, lighting="hdr")
+_SCENE = SceneConfig(seed=11, lighting="hdr")
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; background: #16181d; color: #e6e6e6;
        max-width: 1200px; margin: 2em auto; padding: 0 1em }

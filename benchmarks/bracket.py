@@ -29,7 +29,8 @@ def debevec(stack: Stack) -> tuple[np.ndarray, ToneCurve]:
     times = np.exp2(stack.known("ev") or ()).astype(np.float32)
     response = cv2.createCalibrateDebevec().process(pictures, times)
     radiance = cv2.createMergeDebevec().process(pictures, times, response)
-    return radiance, ToneCurve(np.maximum.accumulate(response[:, 0].astype(float)))
+    curve = np.maximum.accumulate(response[:, 0].astype(float))
+    return radiance / curve[-1], ToneCurve(curve / curve[-1])
 
 
 def main() -> None:

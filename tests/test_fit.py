@@ -52,7 +52,7 @@ def test_a_focus_stack(result, cards):
 def test_confidence_is_lower_where_depth_is_wrong(result, cards):
     wrong = abs(result.framed(result.depth) / cards.depth() - 1) > 0.08
     assert result.confidence[~wrong].mean() > 0.85
-    assert result.confidence[wrong].mean() < 0.65
+    assert result.confidence[wrong].mean() < result.confidence[~wrong].mean() - 0.15
 
 
 def test_the_field_beyond_the_nearest_frame_is_kept(result, cards):

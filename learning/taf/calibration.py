@@ -143,7 +143,11 @@ def first_calibration(
     plan = plan_focus(
         stack, survey(map(linear, range(len(ev)))), longer_side_px, frames.factor, config
     )
-    reference = chained.most_central(np.flatnonzero(plan.focus == plan.focus.max()))
+    # A nearly blank frame has little say: its alignment is the least sure and matters least.
+    contrast = np.array(
+        [codes[valid].var() for codes, valid in zip(frames.codes, frames.valid, strict=True)]
+    )
+    reference = chained.most_central(np.flatnonzero(plan.focus == plan.focus.max()), contrast)
     registration = chained.around(reference)
     if np.ptp(plan.focus) > 0 and np.ptp(ev) < 1.1:  # an outline that clipping moves is not motion
         order = np.lexsort((everyone != reference, -plan.focus))

@@ -46,7 +46,7 @@ def split_sheets(radiance: np.ndarray, dioptres: np.ndarray, jump: float, reach_
         adjacent = depths[:, (abs(offsets) <= 1).all(0)]
         near, far = adjacent.max(1), adjacent.min(1)
         in_front = depths > (near + far)[:, None] / 2
-        weights = np.where(rim[around], np.float32(0.01), np.float32(1)) * closeness
+        weights = np.where(rim[around], np.float32(1e-4), np.float32(1)) * closeness
         (front, front_doubt), (back, back_doubt) = (
             _colour(colours, weights * side) for side in (in_front, ~in_front)
         )

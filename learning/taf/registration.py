@@ -83,11 +83,14 @@ class Registration:
             matrices @ np.array([(x, y, 1) for x in (0, width - 1) for y in (0, height - 1)]).T
         )[:, :2]
 
-    def most_central(self, candidates: np.ndarray) -> int:
-        """The one of these frames that the camera's shake has moved least from all the others."""
+    def most_central(self, candidates: np.ndarray, votes: np.ndarray) -> int:
+        """The one of these frames that the camera's shake has moved least from all the others.
+
+        Each frame counts by its `votes`.
+        """
         corners = self._corners(self.matrices)
         distances = np.linalg.norm(corners[candidates, None] - corners, axis=2).mean(-1)
-        return int(candidates[np.sqrt(distances).sum(1).argmin()])
+        return int(candidates[(distances @ votes).argmin()])
 
     def steadied(self, reference: int, centre: np.ndarray, tolerance_px: float) -> "Registration":
         """Breathing about `centre` alone, if no frame's shake is beyond the tolerance."""

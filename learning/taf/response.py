@@ -207,7 +207,7 @@ def _exposure_precision(change: np.ndarray, stated: bool, iteration: int) -> np.
     mean = change.mean(1)
     tint = np.linalg.norm(change - mean[:, None], axis=1)
     least = max(0.003, 1 / 2.5**iteration)
-    level = 1 / (0.005 * np.maximum(abs(mean), least)) if stated else np.full(len(mean), 4.0)
+    level = 1 / (0.002 * np.maximum(abs(mean), least)) if stated else np.full(len(mean), 4.0)
     balance = 1 / (0.002 * np.maximum(tint, least))
     average = np.full((3, 3), 1 / 3)
     return np.kron(np.diag(level), average / 3) + np.kron(np.diag(balance), np.eye(3) - average)
