@@ -86,8 +86,9 @@ def main() -> None:
         fitting = afterlens("taf", "fit", folder, "--out", out / "result", *SETS[name])
         peers = [peer(find_pictures(folder), out) or "not run" for peer in (focus_stack, enfuse)]
         rendering = afterlens("taf", "render", out / "result", "--out", out / "refocused.jpeg")
-        side_by_side(out)
         row(name, fitting, *peers, rendering)
+    for name in arguments.sets:  # last, because a child inherits this process's peak memory
+        side_by_side(arguments.out / name)
 
 
 if __name__ == "__main__":

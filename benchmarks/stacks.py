@@ -7,11 +7,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from benchmarks.measure import afterlens, row, table
 from imaging.open_stack import open_stack
 from imaging.stack import Stack
+from learning.taf.fit import fit
 
 FIGURES = ("psnr", "ssim", "abs_rel", "novel_psnr")
 FRESH = {  # name: lighting, tone curve, breathing
@@ -57,7 +59,10 @@ def score(stack: Stack, scorer: Path) -> dict[str, float]:
         figures = json.loads(
             subprocess.check_output([sys.executable, scorer, truth, result, novel])
         )
-    return {**{name: figures[name] for name in FIGURES}, "seconds": cost.seconds}
+    start = time.perf_counter()
+    fit(stack)
+    times = {"command": cost.seconds, "python": time.perf_counter() - start}
+    return {name: figures[name] for name in FIGURES} | times
 
 
 def main() -> None:
@@ -70,10 +75,10 @@ def main() -> None:
         render_fresh(arguments.stacks, arguments.fresh)
 
     def show(name: str, figures: dict[str, float]) -> None:
-        digits = (2, 3, 3, 2, 1)
+        digits = (2, 3, 3, 2, 1, 1)
         row(name, *(f"{value:.{n}f}" for value, n in zip(figures.values(), digits, strict=True)))
 
-    table("Stack", "PSNR", "SSIM", "AbsRel", "Novel PSNR", "Fit, s")
+    table("Stack", "PSNR", "SSIM", "AbsRel", "Novel PSNR", "Command, s", "Python, s")
     groups: dict[str, list[dict[str, float]]] = {}
     for folder in sorted(path.parent for path in arguments.stacks.glob("*/truth")):
         stack = open_stack(folder)

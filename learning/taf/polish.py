@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from learning.taf.radiance import Solution, merge
-from learning.taf.views import Views, smooth, spread
+from learning.taf.views import Views, asinh, smooth, spread
 from learning.unet import UNet
 
 WIDTHS = (24, 40, 56)
@@ -91,17 +91,17 @@ def _inputs(views: Views, solution: Solution, dioptres: Tensor, confidence: Tens
         blur_px.amin(0)[0].clamp(max=20).log1p(),
         2 * confidence - 1,
         views.usable.mean((0, 1)),
-        torch.asinh(3 * (dioptres - smooth(dioptres, 6)) * views.optics.slope.mean()),
+        asinh(3 * (dioptres - smooth(dioptres, 6)) * views.optics.slope.mean()),
     ]
     return torch.cat(
         [
             4 * (solved - 0.45),
-            torch.asinh((solved - smooth(solved, 2)) / _STEP),
-            *(torch.asinh((views.compress(rival) - solved) / _STEP) for rival in rivals),
+            asinh((solved - smooth(solved, 2)) / _STEP),
+            *(asinh((views.compress(rival) - solved) / _STEP) for rival in rivals),
             (-10 * headroom.clamp(min=0)).exp(),
             (merged.blur_px - merged.blur_px.mean(0))[::2] / 2,
             torch.stack(scalars),
-            torch.asinh(steps_px),
+            asinh(steps_px),
             steps_px,
         ]
     )

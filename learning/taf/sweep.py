@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from learning.taf.disk import Margin, disk_spectra, frequencies, reach_px, to_picture, to_spectrum
-from learning.taf.views import Views, smooth, spread
+from learning.taf.views import Views, asinh, smooth, spread
 
 PLANES = 32
 _GUIDE_EVERY = 4
@@ -70,7 +70,7 @@ def sweep(views: Views, planes: Tensor) -> Tensor:
         (count + 1).log() / 3,
         step_px.log().expand_as(best),
     ]
-    details = torch.asinh(30 * (scenes.mean(1) - colour.mean(0)))
+    details = asinh(30 * (scenes.mean(1) - colour.mean(0)))
     return torch.cat(
         [2 * (costs - best).add(0.02).sqrt(), details, 6 * (colour - 0.45), torch.stack(extras)]
     )

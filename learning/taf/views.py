@@ -55,7 +55,7 @@ class Views:
 
     def compress(self, radiance: Tensor) -> Tensor:
         """Radiance on a scale like the codes of a middle exposure, continued past white."""
-        return torch.asinh((radiance.clamp(min=0) * 2 ** self.ev.median() + 0.003).sqrt())
+        return asinh((radiance.clamp(min=0) * 2 ** self.ev.median() + 0.003).sqrt())
 
     def expand(self, compressed: Tensor) -> Tensor:
         return (compressed.clamp(min=0).sinh() ** 2 - 0.003).clamp(min=0) / 2 ** self.ev.median()
@@ -117,6 +117,11 @@ def make_views(
     return Views(
         torch.where(inside > 0, radiance, merged), sigma, inside, clipped, exposures.mean(1), optics
     )
+
+
+def asinh(x: Tensor) -> Tensor:
+    """Several times quicker on a CPU than torch's own."""
+    return (x.abs() + (x * x + 1).sqrt()).log().copysign(x)
 
 
 def smooth(planes: Tensor, passes: int) -> Tensor:
