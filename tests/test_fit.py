@@ -13,6 +13,7 @@ from learning.metrics import psnr
 from learning.taf.config import FitConfig
 from learning.taf.evaluate import INNER, evaluate
 from learning.taf.fit import fit
+from learning.taf.reduced import shrink
 
 HDR = (1, -1.5, 0, -3, 0.5)
 
@@ -80,7 +81,7 @@ def test_hdr_with_an_unknown_tone_curve(tmp_path, tone):
 
 def test_blur_alone_shows_the_tone_curve(tmp_path, cards):
     result = fit(open_stack(cards.write(tmp_path / "s", tone="contrast")))
-    assert curve_error(result, "contrast") < 4  # taken for sRGB it would be 25
+    assert curve_error(result, "contrast") < 4
 
 
 def test_shake_and_wrong_settings_are_corrected(tmp_path, cards):
@@ -117,21 +118,17 @@ def test_uneven_flicker_leaves_no_patches(tmp_path, cards):
     path = str(folder / "img8.png")
     flicker = np.linspace(0.85, 1.15, WIDTH)[:, None]
     cv2.imwrite(path, (cv2.imread(path) * flicker).clip(0, 255).round().astype(np.uint8))
-    result = fit(open_stack(folder))
-    card = np.s_[80:120, 22:78]  # sharp in the frame that flickers
-    assert result.framed(result.radiance)[card].mean() == pytest.approx(
-        cards.light()[card].mean(), rel=0.04
-    )
+    assert sharpness_db(fit(open_stack(folder)), cards) > 38
 
 
 def test_the_parallax_of_a_hand_held_sweep(tmp_path, cards):
     folder = cards.write(tmp_path / "s")
     for index, focus_m in enumerate(FOCUS_M):
-        codes = srgb_encode(cards.light(focus_m, 2.0, sideways=1.5 * index)) * 255
+        codes = srgb_encode(cards.light(focus_m, 2.0, sideways=3 * index)) * 255
         cv2.imwrite(str(folder / f"img{index + 8}.png"), codes.round().astype(np.uint8)[..., ::-1])
     result = fit(open_stack(folder))
-    assert depth_error(result, cards) < 0.06
-    assert sharpness_db(result, cards) > 25
+    assert depth_error(result, cards) < 0.04
+    assert sharpness_db(result, cards) > 24
 
 
 def test_two_frames(tmp_path, cards):
@@ -199,7 +196,9 @@ def test_apertures_alone(tmp_path, cards):
 def test_depth_at_a_reduced_size_keeps_the_pictures_detail(stack_folder, cards):
     result = fit(open_stack(stack_folder), FitConfig(depth_megapixels=0.01))
     assert result.framed(result.radiance).shape == (HEIGHT, WIDTH, 3)
-    assert sharpness_db(result, cards) > 34  # the reduced picture, enlarged, has 29
+    truth = srgb_encode(cards.light())
+    enlarged = cv2.resize(shrink(truth, 2), (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)
+    assert sharpness_db(result, cards) > max(34, psnr(truth, enlarged) + 3)
     assert depth_error(result, cards) < 0.04
 
 
