@@ -2,83 +2,18 @@
 
 import argparse
 import ctypes
-import json
 import platform
 import sys
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import synthgen.cli
+from afterlens import relight_commands, taf_commands
+from afterlens.commands import command
 from imaging.errors import InputError, exit_status
 from imaging.folders import check_free
-from imaging.options import add_options, from_arguments
-from imaging.progress import ProgressConfig, part, reporter
-from imaging.stack import StackOptions
-from learning.taf.config import DeviceConfig, FitConfig, Shot, Sweep, TrainConfig
+from imaging.progress import ProgressConfig, reporter
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # glibc's malloc.h
-
-
-def _fit(arguments: argparse.Namespace) -> None:
-    from imaging.open_stack import open_stack
-
-    config, progress = from_arguments(FitConfig, arguments), reporter(arguments.progress)
-    stack = open_stack(arguments.stack, from_arguments(StackOptions, arguments))
-    check_free(arguments.out)
-    from imaging.refocus_files import save_result
-    from learning.taf.fit import fit
-
-    result = fit(stack, config, part(progress, 0, 0.95))
-    progress("saving", 0.95)
-    save_result(result, arguments.out)
-    progress("done", 1)
-    for note in result.notes:
-        print(f"note: {note}")
-
-
-def _render(arguments: argparse.Namespace) -> None:
-    from imaging.refocus_files import load_result
-
-    shot, sweep = from_arguments(Shot, arguments), from_arguments(Sweep, arguments)
-    if sweep.frames > 1 and arguments.out.suffix[1:].isalpha():
-        raise InputError(f"a sweep's --out is a folder, not {arguments.out.name}: see --format")
-    result = load_result(arguments.result)
-    from learning.taf.render import render_file, render_frames, sweep_shots
-
-    if sweep.frames > 1:
-        shots, progress = sweep_shots(result, shot, sweep), reporter(arguments.progress)
-        render_frames(result, shots, arguments.out, f".{sweep.format}", arguments.device, progress)
-    else:
-        render_file(result, shot, arguments.out, arguments.device, arguments.overwrite)
-    if result.depth_kind == "none":
-        print("note: This result has no depth, so focus and aperture do not change its blur.")
-    elif result.depth_kind == "relative" and (shot.focus_m or sweep.to_focus_m):
-        print("note: This result's distances are relative, not metres; --focus-at picks a pixel.")
-
-
-def _evaluate(arguments: argparse.Namespace) -> None:
-    from imaging.open_stack import open_stack
-    from imaging.refocus_files import load_result
-
-    stack = open_stack(arguments.stack, from_arguments(StackOptions, arguments))
-    result = load_result(arguments.result)
-    from learning.taf.evaluate import evaluate
-
-    figures = evaluate(stack, result, arguments.device)
-    if arguments.json:
-        print(json.dumps(figures))
-        return
-    for frame in figures.pop("novel", ()):
-        print(f"{frame['file']}: {frame['psnr']:.2f} dB, SSIM {frame['ssim']:.4f}")
-    for name, value in figures.items():
-        print(f"{name:<11}", value if isinstance(value, str) else f"{value:.4g}")
-
-
-def _train(arguments: argparse.Namespace) -> None:
-    from learning.taf.train import train_networks
-
-    config = from_arguments(TrainConfig, arguments)
-    train_networks(arguments.scenes, arguments.out, config, reporter(arguments.progress))
 
 
 def _demo(arguments: argparse.Namespace) -> None:
@@ -100,75 +35,24 @@ def _doctor(arguments: argparse.Namespace) -> None:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    description = "Change focus, aperture and exposure after the shot."
+    description = "Change focus, aperture, exposure and light after the shot."
     parser = argparse.ArgumentParser("afterlens", description=description)
     top = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(
-        group: "argparse._SubParsersAction[argparse.ArgumentParser]",
-        run: Callable[[argparse.Namespace], None],
-        text: str,
-        paths: dict[str, str],
-        *configs: type,
-    ) -> argparse.ArgumentParser:
-        added = group.add_parser(run.__name__.lstrip("_"), help=text, description=text)
-        for name, meaning in paths.items():
-            if name.startswith("--"):
-                added.add_argument(name, type=Path, required=True, help=meaning)
-            else:
-                added.add_argument(name, type=Path, metavar=name.upper(), help=meaning)
-        for config in configs:
-            add_options(added, config)
-        added.set_defaults(run=run)
-        return added
-
     command(
         top,
         _demo,
-        "render a stack, fit it and write a page of pictures",
+        "refocus and relight rendered scenes, and write a page of pictures",
         {"out": "a new folder"},
         ProgressConfig,
     )
     command(top, _doctor, "check what is installed", {})
     synthgen.cli.add_commands(top.add_parser("synth", help="render data with Blender"))
-    taf = top.add_parser("taf", help="fit, render and evaluate time-aperture-focus stacks")
-    group = taf.add_subparsers(required=True, metavar="COMMAND")
-    stack, result = {"stack": "a folder of pictures"}, {"result": "a folder that `fit` wrote"}
-    command(
-        group,
-        _fit,
-        "recover depth, radiance and the camera",
-        stack | {"--out": "a new folder"},
-        StackOptions,
-        FitConfig,
-        ProgressConfig,
-    )
-    command(
-        group,
-        _render,
-        "take a picture, or a sweep of them, at any settings",
-        result | {"--out": "a picture, or a new folder for a sweep"},
-        Shot,
-        Sweep,
-        DeviceConfig,
-        ProgressConfig,
-    ).add_argument("--overwrite", action="store_true", help="replace the picture --out")
-    command(
-        group,
-        _evaluate,
-        "score a result against the truth and frames left out",
-        stack | result,
-        StackOptions,
-        DeviceConfig,
-    ).add_argument("--json", action="store_true", help="print one JSON object")
-    command(
-        group,
-        _train,
-        "train the solver's networks; continues where it stopped",
-        {"scenes": "the output of `afterlens synth rgbd`", "--out": "a folder for the run"},
-        TrainConfig,
-        ProgressConfig,
-    )
+    for name, text, module in (
+        ("taf", "fit, render and evaluate time-aperture-focus stacks", taf_commands),
+        ("relight", "learn display patterns, and relight their photographs", relight_commands),
+    ):
+        group = top.add_parser(name, help=text).add_subparsers(required=True, metavar="COMMAND")
+        module.add_commands(group)
     return parser
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import OpenEXR
 
 from imaging.errors import InputError
+from imaging.stack import MAX_PIXELS
 
 OpenEXR.set_global_thread_count(os.cpu_count() or 1)
 _HALF_MAX = float(np.finfo(np.float16).max)
@@ -28,10 +29,26 @@ def read_exr_parts(path: Path) -> dict[str, dict[str, np.ndarray]]:
     return parts
 
 
+def exr_size(path: Path) -> tuple[int, int]:
+    """Width and height, from the header alone."""
+    if not path.is_file():
+        raise InputError(f"{path} does not exist")
+    try:
+        low, high = OpenEXR.File(str(path), header_only=True).header()["dataWindow"]
+    except RuntimeError:
+        raise InputError(f"{path} is damaged, or is not an EXR file") from None
+    width, height = (high.astype(int) - low + 1).tolist()
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{path} has more than {MAX_PIXELS // 10**6} megapixels")
+    return width, height
+
+
 def read_exr(path: Path, channel: str) -> np.ndarray:
     channels = next(iter(read_exr_parts(path).values()))
     if channel == "RGB" and "RGBA" in channels:
         return channels["RGBA"][..., :3]
+    if channel == "RGB" and "RGB" not in channels and "Y" in channels:
+        return np.repeat(channels["Y"][..., None], 3, -1)
     if channel not in channels:
         raise InputError(f"{path} has no {channel} channel")
     return channels[channel]

@@ -23,6 +23,7 @@ class Header:
     orientation: int
     profile: bytes | None
     has_exif: bool
+    tagged: bool  # with a colour profile, or as sRGB
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ def read_header(path: Path) -> Header:
             size = (height, width) if orientation in (5, 6, 7, 8) else (width, height)
             if image.format == "TIFF":  # both Pillow and OpenCV turn a TIFF themselves
                 size, orientation = (width, height), 1
-            return Header(size, orientation, image.info.get("icc_profile"), bool(exif))
+            profile = image.info.get("icc_profile")
+            tagged = bool(profile) or "srgb" in image.info or image.info.get("gamma", 1) < 0.9
+            return Header(size, orientation, profile, bool(exif), tagged)
     except (OSError, SyntaxError):
         raise InputError(f"{path} is not a readable picture: damaged, or another format") from None
 

@@ -5,10 +5,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from imaging.display import Display
 from imaging.errors import InputError, exit_status
 from imaging.options import add_options, from_arguments
 from imaging.progress import ProgressConfig, reporter
-from synthgen.config import RgbdConfig, SceneConfig, StackConfig
+from synthgen.config import LightSetConfig, RgbdConfig, SceneConfig, SourceConfig, StackConfig
 
 SYSTEM_LIBRARIES = (
     "libx11-6 libxrender1 libxfixes3 libxi6 libxext6 libxkbcommon0 libsm6 libice6 libgl1"
@@ -33,6 +34,7 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     commands = parser.add_subparsers(required=True, metavar="KIND")
     for name, text, configs, run in (
         ("taf", "render time-aperture-focus stacks", (SceneConfig, StackConfig), _taf),
+        ("display", "render light sets", (SourceConfig, LightSetConfig, Display), _display),
         ("rgbd", "render scenes for `afterlens taf train`", (RgbdConfig,), _rgbd),
     ):
         command = commands.add_parser(name, help=text, description=text)
@@ -48,6 +50,15 @@ def _taf(arguments: argparse.Namespace) -> None:
     from synthgen.taf import generate
 
     generate(arguments.out, source, config, reporter(arguments.progress))
+
+
+def _display(arguments: argparse.Namespace) -> None:
+    source, display = from_arguments(SourceConfig, arguments), from_arguments(Display, arguments)
+    config = from_arguments(LightSetConfig, arguments)
+    require_blender()
+    from synthgen.light_sets import generate
+
+    generate(arguments.out, source, config, display, reporter(arguments.progress))
 
 
 def _rgbd(arguments: argparse.Namespace) -> None:

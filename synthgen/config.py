@@ -1,11 +1,13 @@
 """The settings of `afterlens synth`. Loads without bpy."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from imaging import values
 from imaging.errors import InputError
+from imaging.light_set import MAX_LIGHTS
 from imaging.optics import Breathing
 from imaging.options import option
 from imaging.stack import MAX_FRAMES, MAX_PIXELS
@@ -15,17 +17,29 @@ Lighting = Literal["even", "hdr"]
 
 
 @dataclass(frozen=True)
-class SceneConfig:
+class SourceConfig:
     """Which scenes to render."""
 
     blend: Path | None = option(None, "a .blend file, in place of the procedural scene")
-    count: int = option(1, "how many stacks; more than one go into numbered folders")
+    count: int = option(1, "how many scenes; more than one go into numbered folders")
     seed: int = option(0, "seed of the procedural scenes and of the noise")
-    lighting: Lighting = option("even", "the procedural scene's light; hdr also sweeps exposure")
 
     def __post_init__(self) -> None:
         if self.count < 1 or self.seed < 0:
             raise InputError("--count must be at least 1 and --seed at least 0")
+
+    def folders(self, out: Path) -> list[Path]:
+        return [out] if self.count == 1 else [out / f"{i:05d}" for i in range(self.count)]
+
+
+@dataclass(frozen=True)
+class SceneConfig(SourceConfig):
+    lighting: Lighting = option("even", "the procedural scene's light; hdr also sweeps exposure")
+
+
+def _check_size(size: tuple[int, int] | None) -> None:
+    if size and (min(size) < 4 or size[0] * size[1] > MAX_PIXELS):
+        raise InputError(f"--size must be from 4 × 4 to {MAX_PIXELS // 10**6} megapixels")
 
 
 @dataclass(frozen=True)
@@ -66,8 +80,7 @@ class StackConfig:
             raise InputError("--shutter and --ev both set the exposure: give one of them")
         if not 1 <= self.frame_count <= MAX_FRAMES or not 0 <= self.novel <= MAX_FRAMES:
             raise InputError(f"a stack has 1 to {MAX_FRAMES} frames")
-        if self.size and (min(self.size) < 4 or self.size[0] * self.size[1] > MAX_PIXELS):
-            raise InputError(f"--size must be from 4 × 4 to {MAX_PIXELS // 10**6} megapixels")
+        _check_size(self.size)
         if self.samples < 1 or self.full_well_e < 0 or self.read_noise_e < 0:
             raise InputError("--samples must be at least 1, and noise settings cannot be negative")
         if any(abs(ev) > 60 for ev in self.ev):
@@ -88,6 +101,32 @@ class StackConfig:
     def frame_count(self) -> int:
         longest = max(map(len, self._lists().values()))
         return longest if longest > 1 else self.frames
+
+
+@dataclass(frozen=True)
+class LightSetConfig:
+    """What to show on the display, and how to photograph the scene under it."""
+
+    points: int = option(30, "random point lights, as truth; the paper tests with 153")
+    basis: bool = option(True, "the paper's 18 lights: six positions, three sizes")
+    tiles: bool = option(True, "32 overlapping tiles, which add up to any model's patterns")
+    patterns: tuple[Path, ...] = option((), "pictures to show, photographed into photos/")
+    mono: bool = option(False, "a monochrome camera")
+    size: tuple[int, int] | None = option(None, "width and height (default: the scene's)")
+    samples: int = option(16, "Cycles samples a pixel")
+    subject_m: float | None = option(
+        None,
+        "how far a .blend's subject is; the rig is scaled to it (default: the middle of the view)",
+        parse=values.distance_m,
+        flag="subject",
+    )
+
+    def __post_init__(self) -> None:
+        _check_size(self.size)
+        if self.samples < 1 or self.points < 0 or self.subject_m == math.inf:
+            raise InputError("--samples must be at least 1, --points at least 0, --subject finite")
+        if self.points + len(self.patterns) > MAX_LIGHTS // 2:
+            raise InputError(f"at most {MAX_LIGHTS // 2} points and patterns can be rendered")
 
 
 @dataclass(frozen=True)

@@ -32,8 +32,12 @@ class Studio:
     def sharp(self, view_mm: float) -> tuple[np.ndarray, np.ndarray]:
         """Radiance and depth in metres (infinite for sky) through a pinhole at `view_mm`."""
         self.scene.camera.data.dof.use_dof = False
-        radiance, depth = self._render(view_mm)
-        return radiance, np.where(depth < _NOTHING_HIT, depth * self.metres_per_unit, np.inf)
+        passes = self._render(view_mm)
+        return radiance(passes), self.depth_m(passes)
+
+    def depth_m(self, passes: dict[str, np.ndarray]) -> np.ndarray:
+        depth = passes["Depth.Z"]
+        return np.where(depth < _NOTHING_HIT, depth * self.metres_per_unit, np.inf)
 
     def survey(self) -> np.ndarray:
         """Depth alone, quickly."""
@@ -52,18 +56,24 @@ class Studio:
         dof.use_dof = True
         dof.aperture_fstop = view_mm**2 / 1000 / blur_mm * self.metres_per_unit
         dof.focus_distance = min(focus_m, 1e5) / self.metres_per_unit
-        return self._render(view_mm)[0]
+        return radiance(self._render(view_mm))
 
-    def _render(self, view_mm: float) -> tuple[np.ndarray, np.ndarray]:
+    def _render(self, view_mm: float) -> dict[str, np.ndarray]:
         self.scene.camera.data.lens = view_mm
         self.scene.cycles.seed += 1  # frames must not share their noise
+        return self.passes()
+
+    def passes(self) -> dict[str, np.ndarray]:
+        """Render the scene as it stands."""
         self.scene.update_tag()  # with persistent data, new settings are otherwise ignored
         self.scene.render.filepath = str(self.scratch / "render.exr")
         with quiet():
             bpy.ops.render.render(write_still=True, scene=self.scene.name)
-        passes = read_passes(self.scratch / "render.exr")
-        radiance = np.stack([passes[f"Combined.{channel}"] for channel in "RGB"], -1)
-        return np.nan_to_num(radiance).clip(min=0), passes["Depth.Z"]
+        return read_passes(self.scratch / "render.exr")
+
+
+def radiance(passes: dict[str, np.ndarray], name: str = "Combined") -> np.ndarray:
+    return np.nan_to_num(np.stack([passes[f"{name}.{c}"] for c in "RGB"], -1)).clip(min=0)
 
 
 def picture_size(scene: bpy.types.Scene) -> tuple[int, int]:

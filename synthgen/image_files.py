@@ -5,10 +5,27 @@ from pathlib import Path
 import bpy
 import numpy as np
 
+from imaging.display import MAX_SIDE_PX
+from imaging.errors import InputError
+
 if hasattr(bpy.utils, "expose_bundled_modules"):  # 4.4 and later; before, they are on the path
     bpy.utils.expose_bundled_modules()
 
 import OpenImageIO
+
+_TYPES = {"uint8": "uint8", "float16": "half", "float32": "float"}
+
+
+def read_codes(path: Path) -> np.ndarray:
+    """A picture's RGB codes on 0..1, as it would look over black."""
+    image = OpenImageIO.ImageBuf(str(path))
+    spec = image.spec()
+    if not 0 < max(spec.width, spec.height) <= MAX_SIDE_PX:
+        raise InputError(f"{path} is not a picture of at most {MAX_SIDE_PX} pixels a side")
+    pixels = OpenImageIO.ImageBufAlgo.reorient(image).get_pixels("float")
+    if image.has_error:
+        raise InputError(f"{path} is damaged: {image.geterror()}")
+    return pixels[..., [0, 1, 2] if spec.nchannels > 2 else [0, 0, 0]].clip(0, 1)
 
 
 def read_passes(path: Path) -> dict[str, np.ndarray]:
@@ -29,7 +46,7 @@ def write_picture(path: Path, pixels: np.ndarray) -> None:
     """Write RGB (height, width, 3), or depth (height, width) as channel Z, in the array's type."""
     height, width = pixels.shape[:2]
     names = ("R", "G", "B") if pixels.ndim == 3 else ("Z",)
-    spec = OpenImageIO.ImageSpec(width, height, len(names), str(pixels.dtype.name).rstrip("32"))
+    spec = OpenImageIO.ImageSpec(width, height, len(names), _TYPES[pixels.dtype.name])
     spec.channelnames = names
     spec.attribute("DateTime", "")  # the same scene gives the same bytes
     path.parent.mkdir(exist_ok=True)

@@ -9,8 +9,24 @@ from synthgen import textures
 def principled(name: str) -> tuple[bpy.types.Material, bpy.types.Node]:
     material = bpy.data.materials.new(name)
     material.use_nodes = True
-    shader = next(node for node in material.node_tree.nodes if node.type == "BSDF_PRINCIPLED")
-    return material, shader
+    return material, shader_of(material)
+
+
+def shader_of(material: bpy.types.Material) -> bpy.types.Node:
+    return next(node for node in material.node_tree.nodes if node.type == "BSDF_PRINCIPLED")
+
+
+def add_dents(material: bpy.types.Material, per_unit: float, depth_m: float) -> None:
+    """Unevenness as of a hammered metal or a glaze."""
+    nodes, links = material.node_tree.nodes, material.node_tree.links
+    coordinates, noise, bump = (
+        nodes.new(f"ShaderNode{kind}") for kind in ("TexCoord", "TexNoise", "Bump")
+    )
+    noise.inputs["Scale"].default_value, noise.inputs["Detail"].default_value = per_unit, 0
+    bump.inputs["Distance"].default_value = depth_m
+    links.new(coordinates.outputs["Object"], noise.inputs["Vector"])
+    links.new(noise.outputs[0], bump.inputs["Height"])
+    links.new(bump.outputs["Normal"], shader_of(material).inputs["Normal"])
 
 
 def glowing(colour: np.ndarray, radiance: float) -> bpy.types.Material:

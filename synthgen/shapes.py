@@ -19,10 +19,12 @@ def _revolve(mesh: bmesh.types.BMesh, radii: np.ndarray, heights: np.ndarray) ->
 
 
 def shape(kind: str, rng: np.random.Generator) -> bpy.types.Mesh:
-    """One of KINDS, or a "plane" that faces +Z."""
+    """One of KINDS, a "cube", or a "plane", "dish" or "pebble" that faces +Z."""
     mesh = bmesh.new()
     if kind == "plane":
         bmesh.ops.create_grid(mesh, x_segments=1, y_segments=1, size=1)
+    elif kind == "cube":
+        bmesh.ops.create_cube(mesh, size=2)
     elif kind == "box":
         bmesh.ops.create_cube(mesh, size=1, matrix=Matrix.Diagonal((*rng.uniform(0.5, 1.8, 3), 1)))
     elif kind in ("cone", "cylinder"):
@@ -40,6 +42,10 @@ def shape(kind: str, rng: np.random.Generator) -> bpy.types.Mesh:
         heights = np.linspace(-1, 1, 24)
         radii = 0.45 + 0.25 * np.sin(rng.uniform(2, 4) * heights + rng.uniform(2, 4))
         _revolve(mesh, np.r_[0, radii], np.r_[-1, heights])
+    elif kind == "dish":
+        radii = np.linspace(0, 1, 20)
+        ripple = rng.uniform(0, 0.02) * np.cos(rng.uniform(5, 14) * radii)
+        _revolve(mesh, radii, rng.uniform(-0.35, 0.35) * radii ** rng.uniform(2, 4) + ripple)
     elif kind == "twigs":
         for _ in range(rng.integers(1, 7)):
             pose = Matrix.Translation(rng.normal(0, 0.3, 3))
@@ -50,6 +56,10 @@ def shape(kind: str, rng: np.random.Generator) -> bpy.types.Mesh:
             )
     else:
         bmesh.ops.create_icosphere(mesh, subdivisions=4, radius=0.9)
+        if kind == "pebble":
+            bmesh.ops.scale(
+                mesh, vec=rng.uniform((0.8, 0.8, 0.2), (1.2, 1.2, 0.6)), verts=mesh.verts
+            )
         if kind == "rock":
             offset = Vector(rng.uniform(0, 50, 3))
             for vertex in mesh.verts:

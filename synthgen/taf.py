@@ -26,7 +26,7 @@ def generate(
 ) -> list[Path]:
     """Render `source.count` stacks and return their folders. Replaces the file open in Blender."""
     check_free(out)
-    folders = [out] if source.count == 1 else [out / f"{i:05d}" for i in range(source.count)]
+    folders = source.folders(out)
     for index, folder in enumerate(folders):
         rng = np.random.default_rng([source.seed, index])
         if source.blend:

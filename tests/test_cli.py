@@ -14,7 +14,7 @@ from imaging.exr import read_exr
 from imaging.pictures import read_photo
 from imaging.refocus_files import load_result
 from learning.taf.networks import Networks
-from synthgen.config import StackConfig
+from synthgen.config import LightSetConfig, StackConfig
 
 
 def test_help_loads_nothing_heavy():
@@ -30,6 +30,13 @@ def test_help_loads_nothing_heavy():
         "doctor",
         "synth taf",
         "synth rgbd",
+        "synth display",
+        "relight train",
+        "relight patterns",
+        "relight apply",
+        "relight render",
+        "relight evaluate",
+        "relight compare",
         "taf fit",
         "taf render",
         "taf evaluate",
@@ -171,11 +178,19 @@ def test_a_damaged_result_names_the_file(afterlens, result_folder, tmp_path, nam
 
 
 def test_the_demo_leaves_a_page_of_pictures(tmp_path):
-    page = run_demo(tmp_path / "demo", StackConfig(novel=1, size=(96, 64), samples=4))
-    sources = re.findall(r'src="([^"]+)"', page.read_text(encoding="utf-8"))
-    assert {"stack/frames/004.png", "result/depth.png", "result/preview.png", "pull.webp"} < set(
-        sources
+    page = run_demo(
+        tmp_path / "demo",
+        StackConfig(novel=1, size=(96, 64), samples=4),
+        LightSetConfig(size=(96, 64), samples=2),
     )
+    sources = re.findall(r'src="([^"]+)"', page.read_text(encoding="utf-8"))
+    assert {
+        "stack/frames/004.png",
+        "result/depth.png",
+        "result/preview.png",
+        "pull.webp",
+        "moving.webp",
+    } < set(sources)
     for source in sources:
         with Image.open(page.parent / source) as image:
             assert np.std(image) > 2

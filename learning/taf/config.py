@@ -6,14 +6,9 @@ from typing import Literal
 from imaging import values
 from imaging.errors import InputError
 from imaging.options import option
+from learning.config import DeviceConfig
 
-Device = Literal["auto", "cpu", "cuda", "mps"]
 MAX_SWEEP = 10000
-
-
-@dataclass(frozen=True)
-class DeviceConfig:
-    device: Device = option("auto", "where torch runs; auto is CUDA if present, or else the CPU")
 
 
 @dataclass(frozen=True)

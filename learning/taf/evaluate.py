@@ -10,8 +10,9 @@ from imaging.pictures import read_header, read_photo
 from imaging.refocus import Result
 from imaging.stack import TRUE_DEPTH, TRUE_RADIANCE, Frame, Stack
 from imaging.tone import reinhard, srgb_encode
+from learning.config import Device
 from learning.metrics import depth_errors, psnr, ssim
-from learning.taf.config import Device, Shot
+from learning.taf.config import Shot
 from learning.taf.render import render
 
 INNER = np.s_[8:-8, 8:-8]

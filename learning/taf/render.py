@@ -10,14 +10,14 @@ import numpy as np
 import torch
 
 from imaging.errors import InputError
-from imaging.exr import write_exr
 from imaging.folders import new_file, new_folder
 from imaging.optics import exposure_stops
-from imaging.pictures import SUFFIXES, write_picture
+from imaging.picture_files import check_picture_name, write_light
 from imaging.progress import Progress, silent
 from imaging.refocus import Result, View
+from learning.config import Device
 from learning.devices import choose_device
-from learning.taf.config import Device, Shot, Sweep
+from learning.taf.config import Shot, Sweep
 from learning.taf.registration import similarity, translation, warp
 from learning.taf.tiled import defocus
 
@@ -122,14 +122,9 @@ def render_file(
     result: Result, shot: Shot, out: Path, device: Device = "auto", overwrite: bool = False
 ) -> None:
     """Write one picture: linear as .exr, and through the camera's tone curve otherwise."""
-    if out.suffix.lower() not in (*SUFFIXES, ".exr"):
-        raise InputError(f"{out} must end in one of {', '.join(SUFFIXES)} or .exr")
+    check_picture_name(out)
     with new_file(out, overwrite) as path:
-        light = render(result, shot, device)
-        if out.suffix.lower() == ".exr":
-            write_exr(path, "RGB", light)
-        else:
-            write_picture(path, result.camera.tone.encode(light))
+        write_light(path, render(result, shot, device), result.camera.tone)
 
 
 def render_frames(

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from imaging.errors import InputError
 from imaging.exr import read_exr
-from imaging.folders import check_free, new_file, read_manifest, write_manifest
+from imaging.folders import new_file
 from imaging.progress import Progress, part, silent
 from imaging.stack import TRUE_DEPTH, TRUE_RADIANCE
 from learning.taf.camera import Optics
@@ -22,9 +22,8 @@ from learning.taf.radiance import solve_radiance
 from learning.taf.simulate import simulate
 from learning.taf.sweep import PLANES, sweep
 from learning.taf.views import Views
-from learning.training import train
+from learning.training import Schedule, claim_run, train
 
-_FORMAT = "afterlens.taf-training"
 _VIEW_FIELDS = ("radiance", "noise", "seen", "clipped", "ev")
 
 
@@ -35,7 +34,7 @@ def train_networks(
     folders = sorted(path.parents[1] for path in scenes.glob(f"[!.]*/{TRUE_DEPTH}"))
     if not folders:
         raise InputError(f"{scenes} has no scenes: render some with `afterlens synth rgbd`")
-    _claim(out, {"scenes": len(folders), **dataclasses.asdict(config)})
+    claim_run(out, "afterlens.taf-training", {"scenes": len(folders), **dataclasses.asdict(config)})
     torch.manual_seed(0)
     networks = Networks()
 
@@ -100,17 +99,6 @@ def train_networks(
     return out / WEIGHTS.name
 
 
-def _claim(out: Path, settings: dict[str, int]) -> None:
-    """Start a run in an empty folder, or continue the same run."""
-    path = out / "run.json"
-    if not path.exists():
-        check_free(out)
-        with new_file(path) as staging:
-            write_manifest(staging, _FORMAT, 1, settings)
-    if read_manifest(path, _FORMAT, 1) != settings:
-        raise InputError(f"{out} holds a run with other settings: see {path.name}")
-
-
 def _name(folder: Path, index: int) -> Path:
     return folder / f"{index:05d}.safetensors"
 
@@ -155,8 +143,9 @@ def _fit(
         piece = piece.flip(1) if rng.random() < 0.5 else piece
         return piece.transpose(0, 1) if rng.random() < 0.15 else piece
 
-    def loss(rng: np.random.Generator) -> Tensor:
+    def loss(step: int) -> Tensor:
+        rng = np.random.default_rng(step)
         pieces = [crop(samples[i], rng) for i in rng.integers(len(samples), size=count)]
         return network.loss(torch.stack(pieces).float().permute(0, 3, 1, 2))
 
-    train(network, loss, steps, stem.with_suffix(".checkpoint.safetensors"), progress)
+    train(network, loss, Schedule(steps), stem.with_suffix(".checkpoint.safetensors"), progress)

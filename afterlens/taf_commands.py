@@ -1,0 +1,113 @@
+"""The `afterlens taf` commands. Each imports its heavy libraries when it runs."""
+
+import argparse
+import json
+
+from afterlens.commands import Group, command, print_notes
+from imaging.errors import InputError
+from imaging.folders import check_free
+from imaging.options import from_arguments
+from imaging.progress import ProgressConfig, part, reporter
+from imaging.stack import StackOptions
+from learning.config import DeviceConfig
+from learning.taf.config import FitConfig, Shot, Sweep, TrainConfig
+
+
+def _fit(arguments: argparse.Namespace) -> None:
+    from imaging.open_stack import open_stack
+
+    config, progress = from_arguments(FitConfig, arguments), reporter(arguments.progress)
+    stack = open_stack(arguments.stack, from_arguments(StackOptions, arguments))
+    check_free(arguments.out)
+    from imaging.refocus_files import save_result
+    from learning.taf.fit import fit
+
+    result = fit(stack, config, part(progress, 0, 0.95))
+    progress("saving", 0.95)
+    save_result(result, arguments.out)
+    progress("done", 1)
+    print_notes(result.notes)
+
+
+def _render(arguments: argparse.Namespace) -> None:
+    from imaging.refocus_files import load_result
+
+    shot, sweep = from_arguments(Shot, arguments), from_arguments(Sweep, arguments)
+    if sweep.frames > 1 and arguments.out.suffix[1:].isalpha():
+        raise InputError(f"a sweep's --out is a folder, not {arguments.out.name}: see --format")
+    result = load_result(arguments.result)
+    from learning.taf.render import render_file, render_frames, sweep_shots
+
+    if sweep.frames > 1:
+        shots, progress = sweep_shots(result, shot, sweep), reporter(arguments.progress)
+        render_frames(result, shots, arguments.out, f".{sweep.format}", arguments.device, progress)
+    else:
+        render_file(result, shot, arguments.out, arguments.device, arguments.overwrite)
+    if result.depth_kind == "none":
+        print("note: This result has no depth, so focus and aperture do not change its blur.")
+    elif result.depth_kind == "relative" and (shot.focus_m or sweep.to_focus_m):
+        print("note: This result's distances are relative, not metres; --focus-at picks a pixel.")
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    from imaging.open_stack import open_stack
+    from imaging.refocus_files import load_result
+
+    stack = open_stack(arguments.stack, from_arguments(StackOptions, arguments))
+    result = load_result(arguments.result)
+    from learning.taf.evaluate import evaluate
+
+    figures = evaluate(stack, result, arguments.device)
+    if arguments.json:
+        print(json.dumps(figures))
+        return
+    for frame in figures.pop("novel", ()):
+        print(f"{frame['file']}: {frame['psnr']:.2f} dB, SSIM {frame['ssim']:.4f}")
+    for name, value in figures.items():
+        print(f"{name:<11}", value if isinstance(value, str) else f"{value:.4g}")
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    from learning.taf.train import train_networks
+
+    config = from_arguments(TrainConfig, arguments)
+    train_networks(arguments.scenes, arguments.out, config, reporter(arguments.progress))
+
+
+def add_commands(group: Group) -> None:
+    stack, result = {"stack": "a folder of pictures"}, {"result": "a folder that `fit` wrote"}
+    command(
+        group,
+        _fit,
+        "recover depth, radiance and the camera",
+        stack | {"--out": "a new folder"},
+        StackOptions,
+        FitConfig,
+        ProgressConfig,
+    )
+    command(
+        group,
+        _render,
+        "take a picture, or a sweep of them, at any settings",
+        result | {"--out": "a picture, or a new folder for a sweep"},
+        Shot,
+        Sweep,
+        DeviceConfig,
+        ProgressConfig,
+    ).add_argument("--overwrite", action="store_true", help="replace the picture --out")
+    command(
+        group,
+        _evaluate,
+        "score a result against the truth and frames left out",
+        stack | result,
+        StackOptions,
+        DeviceConfig,
+    ).add_argument("--json", action="store_true", help="print one JSON object")
+    command(
+        group,
+        _train,
+        "train the solver's networks; continues where it stopped",
+        {"scenes": "the output of `afterlens synth rgbd`", "--out": "a folder for the run"},
+        TrainConfig,
+        ProgressConfig,
+    )

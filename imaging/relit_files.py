@@ -1,0 +1,47 @@
+"""A relightable picture as a folder. Needs numpy alone, so Blender opens it without a worker."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+
+from imaging.errors import InputError
+from imaging.folders import read_manifest, write_manifest
+from imaging.reflectance import PLANES, Span
+from imaging.relit import Relit
+from imaging.rig import rig_from_record, rig_record
+
+MANIFEST, FIELD = "result.json", "field.npy"
+FORMAT, VERSION = "afterlens.relight-result", 1
+
+
+def write_relit_manifest(relit: Relit, folder: Path) -> None:
+    content = {
+        "rig": rig_record(relit.rig),
+        "span": dataclasses.asdict(relit.span),
+        "pattern_share": relit.pattern_share,
+        "notes": relit.notes,
+    }
+    write_manifest(folder / MANIFEST, FORMAT, VERSION, content)
+
+
+def load_relit(folder: Path) -> Relit:
+    """The field stays on disk, and is read as it is used."""
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise InputError(f"{folder} is not the result of `afterlens relight apply`: no {MANIFEST}")
+    content = read_manifest(path, FORMAT, VERSION)
+    try:
+        planes = np.asarray(np.load(folder / FIELD, mmap_mode="r"))
+        if planes.ndim != 3 or len(planes) != PLANES or planes.dtype != np.float32:
+            raise ValueError(f"{FIELD} must hold {PLANES} planes of 32-bit floats")
+        x, y, z = map(float, content["span"]["centre"])
+        return Relit(
+            rig_from_record(content["rig"]),
+            Span((x, y, z), float(content["span"]["spread"])),
+            planes,
+            float(content["pattern_share"]),
+            tuple(content["notes"]),
+        )
+    except (KeyError, TypeError, ValueError, EOFError, AttributeError) as error:
+        raise InputError(f"{folder} is damaged: {error}") from None

@@ -1,0 +1,1 @@
+"""Relighting from a few photographs under learned patterns."""
