@@ -24,6 +24,12 @@ def _demo(arguments: argparse.Namespace) -> None:
     print(f"Open {run_demo(arguments.out, progress=reporter(arguments.progress))}")
 
 
+def _extension(arguments: argparse.Namespace) -> None:
+    from afterlens.extension import build_extension
+
+    print(build_extension(arguments.out, arguments.overwrite))
+
+
 def _doctor(arguments: argparse.Namespace) -> None:
     from afterlens.doctor import findings
 
@@ -46,6 +52,8 @@ def build_parser() -> argparse.ArgumentParser:
         ProgressConfig,
     )
     command(top, _doctor, "check what is installed", {})
+    extension = command(top, _extension, "build the Blender extension's zip", {"out": "a folder"})
+    extension.add_argument("--overwrite", action="store_true", help="replace a zip that is there")
     synthgen.cli.add_commands(top.add_parser("synth", help="render data with Blender"))
     for name, text, module in (
         ("taf", "fit, render and evaluate time-aperture-focus stacks", taf_commands),
@@ -56,7 +64,7 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc hands each large array back to the kernel, whose page faults then cost more than the
     arithmetic on it."""
     if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
@@ -67,5 +75,5 @@ def _keep_freed_memory() -> None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = build_parser().parse_args(argv)
-    _keep_freed_memory()
+    keep_freed_memory()
     sys.exit(exit_status(lambda: arguments.run(arguments)))

@@ -10,11 +10,15 @@ _LIBRARIES = {
     "cv2": "reading and aligning pictures",
     "OpenEXR": "HDR files",
     "pyexiv2": "camera settings from EXIF",
+    "PIL": "picture headers and colour profiles",
+    "safetensors": "model files",
+    "skimage": "scores",
+    "platformdirs": "the cache of models",
 }
 
 
-def findings() -> list[tuple[str, bool, str]]:
-    """For each part: its name, whether it works, and its version or what to do about it."""
+def worker_findings() -> list[tuple[str, bool, str]]:
+    """Of all but Blender: each part's name, whether it works, and its version or its remedy."""
     found = []
     for name, purpose in _LIBRARIES.items():
         try:
@@ -27,6 +31,11 @@ def findings() -> list[tuple[str, bool, str]]:
         from learning.devices import choose_device
 
         found.append(("device", True, str(choose_device("auto"))))
+    return found
+
+
+def findings() -> list[tuple[str, bool, str]]:
+    found = worker_findings()
     try:
         found.append(("rendering", True, f"Blender {require_blender()}"))
     except InputError as error:

@@ -100,7 +100,9 @@ def add_commands(group: Group) -> None:
     train = command(group, _train, text, run, TrainConfig, Display, ProgressConfig)
     train.add_argument("sets", type=Path, nargs="*", metavar="SET", help="light sets to learn from")
 
-    patterns = command(group, _patterns, "write the pictures to show on the display", new)
+    patterns = command(
+        group, _patterns, "write the pictures to show on the display", new, ProgressConfig
+    )
     patterns.add_argument(
         "--model", type=Path, help="what `train` wrote (default: the shipped one)"
     )

@@ -2,10 +2,13 @@
 
 import argparse
 import json
+from pathlib import Path
+
+import numpy as np
 
 from afterlens.commands import Group, command, print_notes
 from imaging.errors import InputError
-from imaging.folders import check_free
+from imaging.folders import check_free, new_file
 from imaging.options import from_arguments
 from imaging.progress import ProgressConfig, part, reporter
 from imaging.stack import StackOptions
@@ -19,10 +22,18 @@ def _fit(arguments: argparse.Namespace) -> None:
     config, progress = from_arguments(FitConfig, arguments), reporter(arguments.progress)
     stack = open_stack(arguments.stack, from_arguments(StackOptions, arguments))
     check_free(arguments.out)
+    if arguments.preview:
+        check_free(arguments.preview)
+    from imaging.pictures import write_picture
+    from imaging.previews import depth_colours
     from imaging.refocus_files import save_result
     from learning.taf.fit import fit
 
-    result = fit(stack, config, part(progress, 0, 0.95))
+    def show(dioptres: np.ndarray) -> None:
+        with new_file(arguments.preview, overwrite=True) as path:
+            write_picture(path, depth_colours(1 / dioptres.clip(min=1e-4)))
+
+    result = fit(stack, config, part(progress, 0, 0.95), show if arguments.preview else None)
     progress("saving", 0.95)
     save_result(result, arguments.out)
     progress("done", 1)
@@ -84,7 +95,7 @@ def add_commands(group: Group) -> None:
         StackOptions,
         FitConfig,
         ProgressConfig,
-    )
+    ).add_argument("--preview", type=Path, metavar="PNG", help="a new picture of the depth so far")
     command(
         group,
         _render,

@@ -54,6 +54,14 @@ def open_stack(folder: Path, options: StackOptions | None = None) -> Stack:
     return stack
 
 
+def recorded_stack(folder: Path) -> Stack:
+    """What a folder's manifest and EXIF say, unchecked, for someone to correct."""
+    stack = _listed(folder, None)
+    if not 0 < len(stack.frames) <= MAX_FRAMES:
+        raise InputError(f"{folder} must hold 1 to {MAX_FRAMES} pictures ({', '.join(SUFFIXES)})")
+    return _with_exif(stack, {f.path: read_header(f.path) for f in stack.frames + stack.novel})
+
+
 def _listed(folder: Path, manifest: Path | None) -> Stack:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")

@@ -22,10 +22,27 @@ def option(
     return dataclasses.field(default=default, metadata={"help": text, "parse": parse, "flag": flag})
 
 
+def _flag(field: dataclasses.Field[Any]) -> str:
+    return "--" + (field.metadata["flag"] or field.name.replace("_", "-"))
+
+
+def to_arguments(*configs: Any) -> list[str]:
+    """The words that `from_arguments` reads as these configurations."""
+    words = []
+    for config in configs:
+        for field in dataclasses.fields(config):
+            value = getattr(config, field.name)
+            if value == field.default:
+                continue
+            words.append(_flag(field) if value is not False else f"--no-{_flag(field)[2:]}")
+            for item in value if isinstance(value, tuple) else [value] * (type(value) is not bool):
+                words.append(f"{item:.12f}" if isinstance(item, float) else str(item))
+    return words
+
+
 def add_options(parser: argparse.ArgumentParser, config: type) -> None:
     hints = get_type_hints(config)
     for field in dataclasses.fields(config):
-        flag = "--" + (field.metadata["flag"] or field.name.replace("_", "-"))
         kind = hints[field.name]
         if get_origin(kind) in (Union, types.UnionType):
             kind = get_args(kind)[0]
@@ -44,7 +61,7 @@ def add_options(parser: argparse.ArgumentParser, config: type) -> None:
             parse = field.metadata["parse"] or (values.number if kind is float else kind)
             details["type"] = _explaining(parse)
             details["metavar"] = field.name.rpartition("_")[2].upper()
-        parser.add_argument(flag, **details)
+        parser.add_argument(_flag(field), **details)
 
 
 def from_arguments(config: type[Config], arguments: argparse.Namespace) -> Config:

@@ -49,6 +49,11 @@ class Span:
         slopes = directions[:, :2] / (directions[:, 2:] + 1).clip(min=0.05)
         return 2 * (slopes - np.divide(self.centre[:2], self.centre[2] + 1)) / self.spread
 
+    def direction(self, slopes: np.ndarray) -> np.ndarray:
+        """The inverse of `slopes`, for one light."""
+        plane = slopes * self.spread / 2 + np.divide(self.centre[:2], self.centre[2] + 1)
+        return np.r_[2 * plane, 1 - plane @ plane] / (1 + plane @ plane)
+
 
 def shade(planes: Any, lights: Any, sized: bool = True) -> tuple[Any, Any]:
     """The matte and gloss factors (..., lights, pixels) of planes (..., PLANES, pixels).

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from imaging.reflectance import GLOSS, MATTE, Span, shade
+from imaging.reflectance import GLOSS, LOBES, MATTE, Span, shade
 from imaging.rig import Rig
 
 Vector = tuple[float, float, float]
@@ -31,6 +31,15 @@ class Relit:
     planes: np.ndarray  # (PLANES, height, width): see imaging.reflectance
     pattern_share: float = 1.0  # one pattern's light over a white display's
     notes: tuple[str, ...] = ()
+
+
+def highlight_direction(relit: Relit, row: int, column: int, normal: np.ndarray) -> np.ndarray:
+    """Where a light makes this pixel shine: its lobe's centre or, far from the rig, its mirror."""
+    normal = normal / np.linalg.norm(normal)
+    mirrored = 2 * normal[2] * normal - (0, 0, 1)
+    if np.linalg.norm(relit.span.slopes(mirrored[None])) > 2.5:
+        return mirrored
+    return relit.span.direction(relit.planes[LOBES[0] : LOBES[0] + 2, row, column])
 
 
 def split(light: Light, widest: float) -> list[Light]:

@@ -74,6 +74,13 @@ class StackConfig:
     tone: ToneName = option("srgb", "the camera's tone curve")
     full_well_e: float = option(20000.0, "electrons at white; 0 for no noise", flag="full-well")
     read_noise_e: float = option(3.0, "read noise in electrons", flag="read-noise")
+    focus_range_m: tuple[float, float] | None = option(
+        None,
+        "the nearest and farthest focus, in place of the scene's",
+        parse=values.distance_m,
+        flag="focus-range",
+    )
+    vary_aperture: bool = option(False, "close every second frame's automatic f-number by a stop")
 
     def __post_init__(self) -> None:
         if self.shutter_s and self.ev:
@@ -81,6 +88,8 @@ class StackConfig:
         if not 1 <= self.frame_count <= MAX_FRAMES or not 0 <= self.novel <= MAX_FRAMES:
             raise InputError(f"a stack has 1 to {MAX_FRAMES} frames")
         _check_size(self.size)
+        if self.focus_range_m and (self.focus_m or self.focus_range_m[0] >= self.focus_range_m[1]):
+            raise InputError("--focus-range goes from near to far, and replaces --focus")
         if self.samples < 1 or self.full_well_e < 0 or self.read_noise_e < 0:
             raise InputError("--samples must be at least 1, and noise settings cannot be negative")
         if any(abs(ev) > 60 for ev in self.ev):
@@ -120,6 +129,7 @@ class LightSetConfig:
         parse=values.distance_m,
         flag="subject",
     )
+    camera: str | None = option(None, "the name of a .blend's camera (default: the active one)")
 
     def __post_init__(self) -> None:
         _check_size(self.size)

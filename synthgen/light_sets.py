@@ -31,6 +31,8 @@ def generate(
         rng = np.random.default_rng([source.seed, index, 2])
         if source.blend:
             scene, subject_m = scenes.open_blend(source.blend), config.subject_m
+            if config.camera:
+                scene.camera = scene.objects.get(config.camera)
         else:
             scene, subject_m = shelves.shelf(rng, display.distance_m), display.distance_m
         share = part(progress, index / source.count, (index + 1) / source.count)

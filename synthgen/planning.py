@@ -36,11 +36,14 @@ def plan_stack(config: StackConfig, lens: Lens, depth_m: np.ndarray, hdr: bool) 
     """Fill in the settings that `config` leaves open, for a scene with this depth map."""
     count = config.frame_count
     near, far = np.percentile(1 / depth_m, [99.5, 0.5])  # dioptres
-    if near == 0 and not config.focus_m:
+    if near == 0 and not (config.focus_m or config.focus_range_m):
         raise InputError("the camera sees nothing to focus on: check the scene, or give --focus")
     # Depth is surest between two planes of focus, so the sweep ends a little behind the scene.
     far = max(far - 0.08 * (near - far), near / 20)
     near = max(near, far * 1.2)  # a flat scene still needs a sweep
+    if config.focus_range_m:
+        near, far = 1 / np.array(config.focus_range_m)
+        far = max(far, 1e-9)
     focus = per_frame("--focus", config.focus_m or tuple(1 / np.linspace(near, far, count)), count)
     if min(focus) * 1000 <= lens.focal_length_mm:
         raise InputError(
@@ -48,7 +51,10 @@ def plan_stack(config: StackConfig, lens: Lens, depth_m: np.ndarray, hdr: bool) 
             "distances and the scene's unit scale"
         )
     step = lens.blur_px_per_dioptre((near + far) / 2, 1) * (near - far) / max(count - 1, 4)
-    automatic = (round(float(np.clip(step / BLUR_STEP_PX, 1, 22)), 1),)
+    widest = float(np.clip(step / BLUR_STEP_PX, 1, 22))
+    automatic = tuple(
+        round(widest * 1.41 ** (i % 2 * config.vary_aperture), 1) for i in range(count)
+    )
     apertures = per_frame("--f-number", config.f_number or automatic, count)
 
     if config.shutter_s:

@@ -19,7 +19,8 @@ from learning.relight import encode as encoding
 from learning.relight.apply import apply
 from learning.relight.encode import encode
 from learning.relight.examples import view_rays
-from learning.relight.model import Model, shipped
+from learning.relight.model import Model
+from learning.relight.model_header import shipped
 from learning.relight.patterns import write_patterns
 from synthgen import materials, scenes, shapes
 from synthgen.config import LightSetConfig

@@ -27,14 +27,15 @@ from learning.relight.config import ModelConfig, PhotoConfig, TrainConfig
 from learning.relight.encode import encode
 from learning.relight.evaluate import check_rig
 from learning.relight.examples import view_rays
-from learning.relight.model import FILE, Model, read_weights, shipped
+from learning.relight.model import Model
+from learning.relight.model_header import FILE, read_header, shipped
 from learning.relight.paper import PaperModel
 from learning.relight.train import train_model
 
 
 def load_any(path: Path | None) -> Model | PaperModel:
     """A model of any method; for None, the shipped one."""
-    if path and read_weights(path)[2].get("method") != "default":
+    if path and read_header(path)[1].get("method") != "default":
         return PaperModel.load(path)
     return Model.load(path)
 

@@ -10,7 +10,7 @@ from imaging.light_set import Tone
 from imaging.options import option
 from learning.config import DeviceConfig
 
-MAX_PHOTOGRAPHS = 32
+MAX_PHOTOGRAPHS, DEFAULT_MINUTES = 32, 2.5
 PaperMethod = Literal["B", "C", "D", "E"]
 
 
@@ -31,7 +31,9 @@ PRESETS = {
 
 @dataclass(frozen=True)
 class Effort(DeviceConfig):
-    minutes: float | None = option(None, "how long to train (default: 2.5, or the paper preset's)")
+    minutes: float | None = option(
+        None, f"how long to train (default: {DEFAULT_MINUTES}, or the paper preset's)"
+    )
     steps: int | None = option(None, "train for this many steps, in place of --minutes")
     photographs: int = option(6, "how many patterns to learn")
     seed: int = option(0, "seed of the weights and of the simulated scenes")
@@ -61,7 +63,7 @@ class Effort(DeviceConfig):
 
     @property
     def seconds(self) -> float:
-        return math.inf if self.steps else 60 * (self.minutes or 2.5)
+        return math.inf if self.steps else 60 * (self.minutes or DEFAULT_MINUTES)
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,33 @@
 """A trained model of the default method: its rig, its patterns and its encoder, in one file."""
 
 import json
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
-from torch import Tensor
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
 
 from imaging.display import Display
 from imaging.errors import InputError
 from imaging.folders import new_file
 from imaging.reflectance import Span
-from imaging.rig import Rig, element_directions, pattern_levels, rig_from_record, rig_record
+from imaging.rig import Rig, element_directions, pattern_levels, rig_record
+from learning.relight.model_header import (
+    FORMAT,
+    VERSION,
+    model_file,
+    read_header,
+    read_patterns,
+    shipped,
+)
 from learning.relight.network import Encoder
 
-FILE = "model.safetensors"
-FORMAT, VERSION = "afterlens.relight-model", 1
-
-
-def shipped(rig: Rig) -> Path:
-    """The model for the default display, or the one that models for lamps start from."""
-    return Path(__file__).with_name(f"{rig_record(rig)['kind']}.safetensors")
+Network = TypeVar("Network", bound=nn.Module)
 
 
 def write_weights(path: Path, tensors: dict[str, Tensor], rig: Rig, **settings: Any) -> None:
@@ -35,24 +37,19 @@ def write_weights(path: Path, tensors: dict[str, Tensor], rig: Rig, **settings: 
         save_file(tensors, staging, {"afterlens": json.dumps(record)})
 
 
-def read_weights(path: Path) -> tuple[dict[str, Tensor], Rig, dict[str, Any]]:
-    """A model's tensors, rig and settings, from its file or from the folder that holds it."""
-    path = path / FILE if path.is_dir() else path
-    if not path.is_file():
-        raise InputError(f"{path} does not exist: `afterlens relight train` makes a model")
+def load_weights(path: Path, build: Callable[[], Network]) -> Network:
+    """The network that `build` makes, with the file's weights."""
     try:
-        with safe_open(path, "pt") as stored:
-            record = json.loads(stored.metadata()["afterlens"])
-            if record["format"] != FORMAT:
-                raise KeyError(FORMAT)
-            tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-        newer = record["version"] > VERSION
-        rig = Display() if newer else rig_from_record(record["rig"])
-    except (SafetensorError, KeyError, TypeError, ValueError):
-        raise InputError(f"{path} is damaged, or is not a relighting model") from None
-    if newer:
-        raise InputError(f"{path} is from a later release: upgrade Afterlens")
-    return tensors, rig, record
+        tensors = load_file(model_file(path))
+        with torch.device("meta"):  # a damaged file may claim any size
+            shapes = {name: value.shape for name, value in build().state_dict().items()}
+        if shapes != {name: value.shape for name, value in tensors.items()}:
+            raise ValueError
+    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError):
+        raise InputError(f"{path} is damaged: its weights do not fit its settings") from None
+    network = build()
+    network.load_state_dict(tensors)
+    return network.eval()
 
 
 @dataclass(frozen=True)
@@ -74,27 +71,15 @@ class Model:
         return pattern_levels(self.rig, self.patterns)[0]
 
     def save(self, path: Path) -> None:
-        tensors = {**self.encoder.state_dict(), "patterns": torch.from_numpy(self.patterns)}
-        write_weights(path, tensors, self.rig, method="default", encoder=self.encoder.shape)
+        settings = {"encoder": self.encoder.shape, "patterns": self.patterns.tolist()}
+        write_weights(path, self.encoder.state_dict(), self.rig, method="default", **settings)
 
     @classmethod
     def load(cls, path: Path | None = None) -> "Model":
         """Without a path, the model that Afterlens ships, for the default display."""
-        tensors, rig, record = read_weights(path or shipped(Display()))
-        if record.get("method") != "default":
-            raise InputError(
-                f"{path} holds the paper's method {record.get('method')}, which predicts grey "
-                "pictures one light at a time: `relight evaluate` and `relight patterns` take it"
-            )
-        try:
-            patterns = tensors.pop("patterns").numpy()
-            with torch.device("meta"):  # a damaged file may claim any size
-                needed = sum(p.numel() for p in Encoder(**record["encoder"]).parameters())
-            if needed != sum(math.prod(t.shape) for t in tensors.values()):
-                raise ValueError
-            encoder = Encoder(**record["encoder"])
-            encoder.load_state_dict(tensors)
-            patterns = patterns.reshape(encoder.shape["count"], len(element_directions(rig)))
-        except (KeyError, TypeError, ValueError, RuntimeError):
-            raise InputError(f"{path} is damaged: its weights do not fit its settings") from None
-        return cls(rig, patterns, encoder.eval())
+        path = path or shipped(Display())
+        (rig, patterns), record = read_patterns(path), read_header(path)[1]
+        encoder = load_weights(
+            path, lambda: Encoder(**record["encoder"] | {"count": len(patterns)})
+        )
+        return cls(rig, patterns, encoder)

@@ -19,7 +19,8 @@ from learning.relight import protocol
 from learning.relight.batches import Patch
 from learning.relight.config import PaperMethod
 from learning.relight.examples import Example
-from learning.relight.model import read_weights, write_weights
+from learning.relight.model import load_weights, write_weights
+from learning.relight.model_header import read_header
 
 POSITIONS, SIZES = 6, 3
 
@@ -208,10 +209,6 @@ class PaperModel(nn.Module):
 
     @classmethod
     def load(cls, path: Path) -> "PaperModel":
-        tensors, rig, record = read_weights(path)
-        try:
-            model = cls(rig, *(record[name] for name in ("method", "count", "side", "widths")))
-            model.load_state_dict(tensors)
-        except (KeyError, TypeError, ValueError, RuntimeError):
-            raise InputError(f"{path} is damaged: its weights do not fit its settings") from None
-        return model
+        rig, record = read_header(path)
+        names = ("method", "count", "side", "widths")
+        return load_weights(path, lambda: cls(rig, *(record[name] for name in names)))

@@ -23,7 +23,8 @@ from learning.relight.batches import Scenes
 from learning.relight.config import TrainConfig
 from learning.relight.evaluate import predict
 from learning.relight.examples import Example, simulate
-from learning.relight.model import FILE, Model, shipped
+from learning.relight.model import Model
+from learning.relight.model_header import FILE, shipped
 from learning.relight.network import Encoder, Patterns
 from learning.relight.paper import PaperModel
 from learning.relight.patterns import sheet
@@ -33,7 +34,7 @@ from learning.training import Schedule, claim_run, train
 CHECKPOINT, LOG, SHEET = "checkpoint.safetensors", "log.jsonl", "patterns.png"
 _SET_SHARE = 0.3
 _BATCH, _SIDE = 12, 32
-_RATE_NEW, _RATE_CARRIED, _PAPER_RATE = 0.012, 0.006, 1e-3
+_RATE_NEW, _RATE_CARRIED, _PAPER_RATE = 0.012, 0.003, 1e-3
 _ALL_SETS = 3 * MAX_VALUES  # 2.7 GB; more than this is averaged down
 
 

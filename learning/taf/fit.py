@@ -1,6 +1,7 @@
 """Fitting a stack: from pictures to radiance, depth and the camera."""
 
 import math
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -25,8 +26,16 @@ _WIDEST_BLUR_PX = 32  # across the scene's depth; the networks have seen no more
 
 
 @torch.no_grad()
-def fit(stack: Stack, config: FitConfig | None = None, progress: Progress = silent) -> Result:
-    """Recover the scene and the camera. `Result.notes` says what the pictures left open."""
+def fit(
+    stack: Stack,
+    config: FitConfig | None = None,
+    progress: Progress = silent,
+    show: Callable[[np.ndarray], None] | None = None,
+) -> Result:
+    """Recover the scene and the camera. `Result.notes` says what the pictures left open.
+
+    `show` is given each estimate of the inverse depth as it comes.
+    """
     config = config or FitConfig()
     device = choose_device(config.device)
     paths = [frame.path for frame in stack.frames]
@@ -53,7 +62,7 @@ def fit(stack: Stack, config: FitConfig | None = None, progress: Progress = sile
         confidence = np.zeros_like(dioptres)
     else:
         calibration, scene = solver.solve(
-            calibration, Networks.load().to(device), part(progress, 0.15, 0.7)
+            calibration, Networks.load().to(device), part(progress, 0.15, 0.7), show
         )
         radiance, dioptres, confidence = scene.radiance, scene.dioptres, scene.confidence
         if frames.factor > 1:

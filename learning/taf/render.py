@@ -29,6 +29,7 @@ class Settings:
     focus_dioptres: float
     f_number: float
     ev: float
+    view: View
 
 
 def settings_for(result: Result, shot: Shot) -> Settings:
@@ -54,40 +55,59 @@ def settings_for(result: Result, shot: Shot) -> Settings:
         ev += exposure_stops(1, f_number, shot.iso) - exposure_stops(
             1, camera.typical("f_number"), camera.iso
         )
-    return Settings(focus, f_number, ev)
+    return Settings(
+        focus, f_number, ev, camera.view(focus) if shot.breathing else View(0, 1, (0, 0))
+    )
+
+
+def blur_map(result: Result, settings: Settings) -> np.ndarray:
+    """Each pixel's blur diameter, negative behind the plane of focus."""
+    camera = result.camera
+    slope = camera.lens.blur_px_per_dioptre(settings.focus_dioptres, settings.f_number)
+    gain = slope * camera.blur_gain / settings.view.scale
+    blur_px = (1 / result.depth - settings.focus_dioptres) * gain
+    if abs(blur_px).max() > MAX_BLUR_PX:
+        raise InputError(
+            f"these settings give blur circles of {abs(blur_px).max():.0f} pixels, and the "
+            f"limit is {MAX_BLUR_PX}: close the aperture, or focus nearer the scene"
+        )
+    return blur_px
+
+
+def view_matrix(result: Result, view: View) -> np.ndarray:
+    """From the pixels of a picture with this view to those of the result's arrays."""
+    left, top, width, height = result.window
+    centre = np.array([width - 1, height - 1]) / 2
+    return (
+        translation(left, top)
+        @ translation(*centre)
+        @ similarity(1 / view.scale, 0, 0, 0)
+        @ translation(*-centre - view.shift_px)
+    )
+
+
+def reframed(
+    result: Result, light: np.ndarray, settings: Settings, quick: bool = False
+) -> np.ndarray:
+    """Light over the result's whole field, in the view and at the exposure of the settings."""
+    view, size = settings.view, result.window[2:]
+    if abs(view.scale - 1) + np.abs(view.shift_px).sum() <= 1e-5:
+        light = result.framed(light)
+    elif quick:
+        light = warp(light, view_matrix(result, view), size, cv2.INTER_LINEAR)
+    else:  # resampled as square roots, highlights leave no dark ring
+        roots = warp(cv2.sqrt(light), view_matrix(result, view), size, cv2.INTER_LANCZOS4)
+        light = roots.clip(min=0) ** 2
+    return light * np.float32(2**settings.ev)
 
 
 @torch.no_grad()
 def render(result: Result, shot: Shot, device: Device = "auto") -> np.ndarray:
     """Linear light (height, width, 3), with 1 for white. `result.camera.tone` encodes it."""
-    settings, camera = settings_for(result, shot), result.camera
-    view = camera.view(settings.focus_dioptres) if shot.breathing else View(0, 1, (0, 0))
-    light = result.radiance
+    settings, light = settings_for(result, shot), result.radiance
     if result.depth_kind != "none":
-        slope = camera.lens.blur_px_per_dioptre(settings.focus_dioptres, settings.f_number)
-        blur_px = (1 / result.depth - settings.focus_dioptres) * (
-            slope * camera.blur_gain / view.scale
-        )
-        if abs(blur_px).max() > MAX_BLUR_PX:
-            raise InputError(
-                f"these settings give blur circles of {abs(blur_px).max():.0f} pixels, and the "
-                f"limit is {MAX_BLUR_PX}: close the aperture, or focus nearer the scene"
-            )
-        light = defocus(light, blur_px, choose_device(device))
-    if abs(view.scale - 1) + np.abs(view.shift_px).sum() > 1e-5:
-        left, top, width, height = result.window
-        centre = np.array([width - 1, height - 1]) / 2
-        matrix = (
-            translation(left, top)
-            @ translation(*centre)
-            @ similarity(1 / view.scale, 0, 0, 0)
-            @ translation(*-centre - view.shift_px)
-        )
-        # Resampled as square roots, highlights leave no dark ring.
-        light = warp(cv2.sqrt(light), matrix, (width, height), cv2.INTER_LANCZOS4).clip(min=0) ** 2
-    else:
-        light = result.framed(light)
-    return light * np.float32(2**settings.ev)
+        light = defocus(light, blur_map(result, settings), choose_device(device))
+    return reframed(result, light, settings)
 
 
 def sweep_shots(result: Result, first: Shot, sweep: Sweep) -> list[Shot]:
@@ -134,10 +154,11 @@ def render_frames(
     suffix: str = ".png",
     device: Device = "auto",
     progress: Progress = silent,
+    first: int = 0,
 ) -> None:
-    """Write a new folder of pictures, numbered from 0000."""
+    """Write a new folder of pictures, numbered from `first` with four digits."""
     with new_folder(out) as folder:
         for index, shot in enumerate(shots):
             progress(f"rendering frame {index}", index / len(shots))
-            render_file(result, shot, folder / f"{index:04d}{suffix}", device)
+            render_file(result, shot, folder / f"{first + index:04d}{suffix}", device)
     progress("done", 1)

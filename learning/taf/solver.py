@@ -1,5 +1,6 @@
 """The fast solver: depth, a better calibration from it, depth again, and then the radiance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +27,10 @@ class Scene:
 
 
 def solve(
-    calibration: Calibration, networks: Networks, progress: Progress
+    calibration: Calibration,
+    networks: Networks,
+    progress: Progress,
+    show: Callable[[np.ndarray], None] | None = None,
 ) -> tuple[Calibration, Scene]:
     device = next(networks.parameters()).device
     chosen = _chosen_frames(calibration)
@@ -40,11 +44,15 @@ def solve(
     dioptres = functional.interpolate(
         rough.dioptres[None, None], views.seen.shape[-2:], mode="bilinear"
     )[0, 0]
+    if show:
+        show(dioptres.cpu().numpy())
     progress("calibrating", 0.25)
     calibration = calibration.with_geometry(chosen, views, dioptres).with_response(views, dioptres)
     progress("refining depth", 0.4)
     views = calibration.views(chosen, device)
     depth = networks.depth.estimate(sweep(views, planes), planes)
+    if show:
+        show(depth.dioptres.cpu().numpy())
     progress("recovering radiance", 0.65)
     solution = solve_radiance(views, depth.dioptres)
     radiance, dioptres = networks.polish.improve(views, solution, depth.dioptres, depth.confidence)
