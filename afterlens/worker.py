@@ -71,7 +71,7 @@ def preview(result: str, side_px: int, folder: str) -> None:
                 codes = small.camera.tone.encode(render_preview(small, shot))
                 cv2.cvtColor(cv2.flip(codes, 0), cv2.COLOR_RGB2RGBA, picture)
         except InputError as error:
-            reply = {"error": str(error)}  # type: ignore[dict-item]
+            reply = {"error": str(error)}
         _reply(Path(folder, "reply.json"), reply)
 
 

@@ -14,6 +14,7 @@ from typing import Any
 import bpy
 
 from imaging.errors import InputError
+from imaging.folders import remove_partials
 
 from . import worker
 from .paths import user_folder
@@ -31,7 +32,7 @@ class Job:
     command: list[str]
     finish: Callable[[Any], str]  # given the scene; returns what to tell the user
     scratch: Path | None = None
-    out: Path | None = None  # what a job that is killed may leave half written beside this goes
+    out: Path | None = None
     picture: Path | None = None  # shown while it runs
 
 
@@ -48,7 +49,7 @@ class Status:
 
 status = Status()
 _process: subprocess.Popen[bytes] | None = None
-_scene_uid, _read_to, _partials = 0, 0, set[Path]()
+_scene_uid, _read_to = 0, 0
 
 
 def launch(command: list[str], log: Path) -> subprocess.Popen[bytes]:
@@ -66,6 +67,8 @@ def launch(command: list[str], log: Path) -> subprocess.Popen[bytes]:
 def cause(log: Path) -> str:
     """Why a process ended, in its own words where it had time for any."""
     lines = log.read_text("utf-8", "replace").splitlines()
+    if "Unknown option: -P" in lines:
+        return "this Python is older than 3.11"
     told = [line[7:] for line in lines if line.startswith("error: ")]
     told = told or [line for line in lines if line.partition(":")[0].endswith("Error")]
     return (
@@ -73,14 +76,10 @@ def cause(log: Path) -> str:
     )
 
 
-def _partials_beside(job: Job) -> set[Path]:
-    return set(job.out.parent.glob(".partial-*")) if job.out else set()
-
-
 def start(job: Job, scene: bpy.types.Scene, wait: bool) -> None:
-    global _process, _scene_uid, _read_to, _partials
+    global _process, _scene_uid, _read_to
     log = user_folder("logs") / f"{job.title.lower().replace(' ', '-')}.log"
-    _scene_uid, _read_to, _partials = scene.session_uid, 0, _partials_beside(job)
+    _scene_uid, _read_to = scene.session_uid, 0
     _process = launch([sys.executable, "-P", str(worker.HERE / "supervisor.py"), *job.command], log)
     vars(status).update(vars(Status(job, "starting", log=log)))
     if not wait:
@@ -143,11 +142,10 @@ def cancel() -> None:
 def _tidy(job: Job) -> None:
     assert _process
     _process.communicate()  # closes its input, at which the supervisor ends the job
-    for leftover in {job.scratch, *(_partials_beside(job) - _partials)}:
-        if leftover and leftover.is_dir():
-            shutil.rmtree(leftover, ignore_errors=True)
-        elif leftover:
-            leftover.unlink(missing_ok=True)
+    if job.scratch:
+        shutil.rmtree(job.scratch, ignore_errors=True)
+    if job.out:
+        remove_partials(job.out)
     status.job = None
 
 

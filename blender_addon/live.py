@@ -63,7 +63,8 @@ def _leaving_file(*_: Any) -> None:
 def _opened(*_: Any) -> None:
     for scene in bpy.data.scenes:
         for settings in (scene.afterlens.refocus, scene.afterlens.relight):
-            paths.settle(settings)
+            if not scene.library:
+                paths.settle(settings)
     changed()
 
 

@@ -14,8 +14,8 @@ def user_folder(name: str) -> Path:
 
 
 def absolute(text: str) -> Path:
-    """Until the file is saved, // is a lasting folder of the extension's."""
-    start = None if bpy.data.filepath else str(user_folder("unsaved"))
+    """Until the file is saved, // is the home folder."""
+    start = None if bpy.data.filepath else str(Path.home())
     return Path(bpy.path.abspath(text, start=start)).expanduser().resolve()
 
 

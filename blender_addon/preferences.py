@@ -65,12 +65,12 @@ class Preferences(bpy.types.AddonPreferences):
                 layout.label(text=_OFFLINE, icon="INTERNET_OFFLINE")
         else:
             layout.prop(self, "python")
-        row = layout.row()
         if worker.python():
+            row = layout.row()
             row.label(text="The worker is in place", icon="CHECKMARK")
+            row.operator("afterlens.check_worker")
         else:
-            row.label(text="No worker yet: you can render, but not fit or train", icon="INFO")
-        row.operator("afterlens.check_worker")
+            layout.label(text="No worker yet: you can render, but not fit or train", icon="INFO")
         panels.draw_status(layout, context)
         layout.prop(self, "preview_px")
 

@@ -59,7 +59,7 @@ class AFTERLENS_OT_plan_stack(Long, bpy.types.Operator):
                 scene.afterlens.refocus,
                 read_stack_manifest(scratch / "s" / MANIFEST, scratch),
             )
-            near, far = stack.known("focus_m") or ()
+            near, far = stack.known("focus_m") or []
             settings.near, settings.far = (d / metres_per_unit(scene) for d in (near, far))
             return f"The scene reaches from {near:.3g} m to {far:.3g} m"
 
@@ -234,6 +234,9 @@ class AFTERLENS_OT_add_photograph(Action, bpy.types.Operator):
         description="Make the new camera the scene's, and set the output size to the photograph's",
         options={"SKIP_SAVE"},
     )
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        return context.window_manager.invoke_props_dialog(self, confirm_text="Add")
 
     def act(self, context: bpy.types.Context) -> None:
         scene, result = context.scene, _result(context.scene)

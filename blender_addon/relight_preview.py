@@ -138,8 +138,8 @@ class RelightPreview:
         node = (
             settings.card and settings.card.users_scene and scenery.node(settings.card, "Picture")
         )
-        ours = node and node.image in (settings.card_image, settings.spare_image)
-        return node.image if ours else None
+        ours = settings.card_image, settings.spare_image
+        return node.image if node and node.image in ours else None
 
     def paint_card(self, scene: bpy.types.Scene, graph: bpy.types.Depsgraph) -> None:
         """For one frame of a final render."""

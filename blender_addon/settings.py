@@ -137,10 +137,10 @@ class Refocus(bpy.types.PropertyGroup):
         description="Lower numbers blur more; brightness stays the same",
         default=2.8,
         min=0.05,
-        soft_min=0.5,
+        soft_min=0.1,
         soft_max=22,
-        step=10,
-        precision=1,
+        step=5,
+        precision=2,
         update=_changed,
     )
     ev: FloatProperty(

@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all, and the versioned manifests inside them."""
 
+import glob
 import json
 import os
 import shutil
@@ -55,7 +56,16 @@ def new_file(path: Path, overwrite: bool = False) -> Iterator[Path]:
 
 def _staging_name(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+    return path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name[-60:]}")
+
+
+def remove_partials(path: Path) -> None:
+    """Remove what a process that was killed had written towards `path`."""
+    for partial in path.parent.glob(f".partial-{'?' * 8}-{glob.escape(path.name[-60:])}"):
+        if partial.is_dir():
+            shutil.rmtree(partial, ignore_errors=True)
+        else:
+            partial.unlink(missing_ok=True)
 
 
 def read_text(path: Path) -> str:

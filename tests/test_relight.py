@@ -1,6 +1,8 @@
 """The default method, from photographs to pictures, with the shipped model."""
 
 import json
+import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -181,3 +183,11 @@ def test_mistakes_name_their_cause_and_leave_nothing(afterlens, ball, tmp_path):
         status, _, error = afterlens("relight", *arguments, "--out", out)
         assert (status, cause in error, out.exists()) == (1, True, False), error
     assert "already exists" in afterlens("relight", "apply", photos, "--out", result)[2]
+
+
+def test_the_manuals_python_runs(ball, tmp_path, monkeypatch):
+    shutil.copytree(ball / "set" / "photos", tmp_path / "photos")
+    monkeypatch.chdir(tmp_path)
+    text, names = (Path(__file__).parents[1] / "docs" / "relight.md").read_text("utf-8"), {}
+    exec(text.split("```python")[1].split("```")[0], names)
+    assert names["picture"].shape == (63, 65, 3)

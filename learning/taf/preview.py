@@ -89,7 +89,9 @@ def quick_defocus(radiance: np.ndarray, blur_px: np.ndarray) -> np.ndarray:
         behind = _over(layer(index), behind)
     for index in range(near, max(far, 1) - 1, -1):  # from both ends, so that sizes only grow
         before = layer(index) if before is None else _over(before, layer(index))
-    whole = _resized(behind if before is None else _over(before, behind), colours.shape)
+    whole = behind if before is None else _over(before, behind)
+    assert whole is not None
+    whole = _resized(whole, colours.shape)
     cover = np.maximum(cv2.extractChannel(whole, 3), 1e-4)
     return cv2.cvtColor(cv2.divide(whole, cv2.merge([cover] * 4)), cv2.COLOR_RGBA2RGB)[
         :height, :width
