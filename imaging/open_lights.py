@@ -11,6 +11,7 @@ from imaging.light_set import MANIFEST, LightSet, Lit, read_light_set_manifest
 from imaging.picture_files import common_size, read_linear
 from imaging.pictures import read_photo
 from imaging.rig import Rig
+from imaging.rig_file import is_rig_file, read_rig_file
 from imaging.stack import natural_order
 
 
@@ -45,7 +46,9 @@ def open_lights(path: Path) -> LightSet:
 
 
 def open_rig(path: Path) -> Rig:
-    """The rig of a light set, or of an .lp file whose pictures need not be there."""
+    """The rig of a rig file, a light set, or an .lp file whose pictures need not be there."""
+    if is_rig_file(path) and path.name != MANIFEST:
+        return read_rig_file(path).display
     if path.is_file() and path.name not in (MANIFEST, DILIGENT):
         return read_lamps(path)
     return open_lights(path).rig
