@@ -7,7 +7,13 @@ import sys
 from collections.abc import Sequence
 
 import synthgen.cli
-from afterlens import relight_commands, taf_commands
+from afterlens import (
+    calibrate_commands,
+    capture_commands,
+    relight_commands,
+    taf_commands,
+    validate_command,
+)
 from afterlens.commands import command
 from imaging.errors import InputError, exit_status
 from imaging.folders import check_free
@@ -31,11 +37,14 @@ def _extension(arguments: argparse.Namespace) -> None:
 
 
 def _doctor(arguments: argparse.Namespace) -> None:
-    from afterlens.doctor import findings
+    from afterlens.doctor import device_findings, findings
 
     found = findings()
     for name, works, text in found:
         print(f"{'ok' if works else 'MISSING':<8}{name}: {text}")
+    print("\nFor capture, which the rest does not need:")
+    for name, works, text in device_findings():
+        print(f"{'ok' if works else 'none':<8}{name}: {text}")
     if not all(works for _, works, _ in found):
         raise InputError("some of Afterlens cannot run here")
 
@@ -51,16 +60,19 @@ def build_parser() -> argparse.ArgumentParser:
         {"out": "a new folder"},
         ProgressConfig,
     )
-    command(top, _doctor, "check what is installed", {})
+    command(top, _doctor, "check what is installed, and list cameras and monitors", {})
     extension = command(top, _extension, "build the Blender extension's zip", {"out": "a folder"})
     extension.add_argument("--overwrite", action="store_true", help="replace a zip that is there")
     synthgen.cli.add_commands(top.add_parser("synth", help="render data with Blender"))
     for name, text, module in (
         ("taf", "fit, render and evaluate time-aperture-focus stacks", taf_commands),
         ("relight", "learn display patterns, and relight their photographs", relight_commands),
+        ("calibrate", "measure a real display, camera or lens", calibrate_commands),
+        ("capture", "photograph stacks and light sets with a real camera", capture_commands),
     ):
         group = top.add_parser(name, help=text).add_subparsers(required=True, metavar="COMMAND")
         module.add_commands(group)
+    validate_command.add_command(top)
     return parser
 
 

@@ -1,6 +1,8 @@
 """What this installation can do."""
 
 import importlib
+from collections.abc import Callable
+from functools import partial
 
 from imaging.errors import InputError
 from synthgen.cli import require_blender
@@ -41,3 +43,38 @@ def findings() -> list[tuple[str, bool, str]]:
     except InputError as error:
         found.append(("rendering", False, str(error)))
     return found
+
+
+def _monitors() -> list[str]:
+    from hardware.window import monitors
+
+    return [f"--monitor {n}, {w} × {h} pixels" for n, (w, h) in enumerate(monitors(), 1)]
+
+
+def _cameras(kind: str) -> list[str]:
+    from hardware.cameras import driver
+
+    if not (cameras := driver(kind).found()):
+        raise InputError(f"no camera: {driver(kind).HINT}")
+    return [f"--camera {address}, {model}" for address, model in cameras.items()]
+
+
+def _raw() -> list[str]:
+    from hardware.develop import raw_library
+
+    return [f"rawpy {raw_library().__version__}"]
+
+
+def device_findings() -> list[tuple[str, bool, str]]:
+    """Each monitor and camera with the option that chooses it, or what to do for lack of one."""
+    from hardware.cameras import KINDS
+
+    searches: dict[str, Callable[[], list[str]]] = {"display": _monitors}
+    searches |= {kind: partial(_cameras, kind) for kind in KINDS} | {"RAW files": _raw}
+    found = []
+    for name, search in searches.items():
+        try:
+            found += [(name, True, text) for text in search()]
+        except InputError as error:
+            found.append((name, False, str(error)))
+    return [*found, ("any tethering program", True, "--camera folder:PATH")]

@@ -74,6 +74,8 @@ def _listed(folder: Path, manifest: Path | None) -> Stack:
         stack = _authors_layout(folder)
         if (folder / "novel" / _AUTHORS_PARAMETERS).is_file():
             stack = stack.replacing({"novel": _authors_layout(folder / "novel").frames})
+    elif (folder / "capture.json").is_file():
+        raise InputError(f"{folder} has no finished stack: repeat `afterlens capture taf` for it")
     else:
         stack = Stack(folder, ())
     return stack.replacing({"frames": stack.frames or tuple(map(Frame, find_pictures(folder)))})

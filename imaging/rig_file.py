@@ -91,11 +91,11 @@ def _typed(
 
 def _tone(table: Any) -> ToneCurve:
     try:
-        linear = np.array(table, float).reshape(3, len(CODES)).T
+        linear = np.array(table, float).reshape(len(CODES), 1).repeat(3, 1)
     except (TypeError, ValueError):
         linear = np.full((2, 3), np.nan)
     if not (np.isfinite(linear).all() and (np.diff(linear, axis=0) > 0).all()):
-        raise InputError(f"tone must be three lists of {len(CODES)} rising values")
+        raise InputError(f"tone must be a list of {len(CODES)} rising values")
     return ToneCurve(linear)
 
 
@@ -113,7 +113,7 @@ def read_rig_file(path: Path) -> RigFile:
     camera, measured = str(content.pop("camera", None) or ""), content.pop("measured", {})
     if not isinstance(record, dict):
         raise InputError(f"{path} needs a 'display' with {', '.join(_REQUIRED)}")
-    display = {"curvature_per_m": 0.0} | _typed(record, _DISPLAY, f"{path}: display")
+    display = _typed({"curvature_per_m": 0} | record, _DISPLAY, f"{path}: display")
     if missing := [name for name in _REQUIRED if name not in display]:
         raise InputError(f"{path}: the display needs {missing[0]}")
     rest = _typed(content, _REST, str(path))
@@ -128,6 +128,6 @@ def write_rig_file(path: Path, rig: RigFile) -> None:
     content = dataclasses.asdict(rig)
     del content["tone"]  # the long table goes last
     if rig.tone:
-        content["tone"] = rig.tone.linear.T.round(9).tolist()
+        content["tone"] = rig.tone.linear[:, 1].round(9).tolist()
     with new_file(path) as staging:
         write_manifest(staging, FORMAT, VERSION, content)

@@ -1,0 +1,80 @@
+"""How models trained in simulation do on real light sets and stacks, as a report."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from afterlens.report import page
+from imaging.errors import InputError
+from imaging.folders import check_free, new_folder, write_manifest
+from imaging.light_set import LightSet
+from imaging.open_lights import is_light_set, open_lights
+from imaging.open_stack import open_stack
+from imaging.pictures import find_pictures
+from imaging.progress import Progress, part, silent
+from imaging.stack import Stack, StackOptions, natural_order
+from learning.validation import ValidateConfig
+
+PAGE, FIGURES = "report.html", "report.json"
+FORMAT, VERSION = "afterlens.validation", 1
+
+
+def _opened(path: Path, options: StackOptions) -> list[LightSet | Stack]:
+    """A light set, a stack, or a folder of them."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    if is_light_set(path):
+        return [open_lights(path)]
+    inner = natural_order(filter(Path.is_dir, path.glob("[!.]*")))
+    marks = ("stack.json", "stack.csv", "capture.json", "para")
+    if not inner or find_pictures(path) or any((path / mark).exists() for mark in marks):
+        return [open_stack(path, options)]
+    return [open_lights(p) if is_light_set(p) else open_stack(p, options) for p in inner]
+
+
+def validate(
+    paths: Sequence[Path],
+    out: Path,
+    config: ValidateConfig | None = None,
+    options: StackOptions | None = None,
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Write report.html and report.json into a new folder, and return the latter's content."""
+    config, options = config or ValidateConfig(), options or StackOptions()
+    check_free(out)
+    # A set that is named twice must not be fine-tuned on itself.
+    data = list({d.folder.resolve(): d for p in paths for d in _opened(p, options)}.values())
+    if options != StackOptions() and sum(isinstance(d, Stack) for d in data) != 1:
+        raise InputError("a stack's options need exactly one stack: give others a stack.csv")
+    from learning.relight.sim_to_real import validate_lights
+    from learning.taf.sim_to_real import validate_stack
+
+    record: dict[str, Any] = {"tune_steps": config.tune_steps, "light_sets": [], "stacks": []}
+    pictures: dict[str, list[Any]] = {"light_sets": [], "stacks": []}
+    for index, one in enumerate(data):
+        name = one.folder.resolve().name
+        share = part(progress, index / len(data), (index + 0.999) / len(data))
+
+        def named(step: str, fraction: float, name: str = name, share: Progress = share) -> None:
+            share(f"{name}: {step}", fraction)
+
+        if isinstance(one, Stack):
+            kind, found = "stacks", validate_stack(one, config, named)
+        else:
+            others = [
+                d for d in data if isinstance(d, LightSet) and d is not one and len(d.pictures) > 1
+            ]
+            kind, found = "light_sets", validate_lights(one, others, config, named)
+        compared = {
+            c.name: dataclasses.asdict(c) | {"verdict": c.verdict} for c in found.comparisons
+        }
+        record[kind].append(
+            {"name": name, **found.figures, "compared": compared, "notes": found.notes}
+        )
+        pictures[kind].append(found.pictures)
+    with new_folder(out) as folder:
+        write_manifest(folder / FIGURES, FORMAT, VERSION, record)
+        (folder / PAGE).write_text(page(record, pictures), encoding="utf-8")
+    progress("done", 1)
+    return record

@@ -1,0 +1,141 @@
+"""A camera at work for one album: locked at the start, and put back however the work ends."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hardware.album import Album, Taken
+from hardware.camera import Camera, CameraError, CameraLostError, Exposure
+from hardware.develop import CLIPPED_CODE, is_raw, read_codes
+from imaging.errors import InputError
+from imaging.exif import read_settings
+from imaging.tone import ToneCurve
+
+SAMPLE_PX = 512  # the longer side of what is measured
+_FIRST_S, _LONGEST_S, _METER_SHOTS = 1 / 30, 8.0, 8
+
+
+def recorded(taken: Taken) -> dict[str, float]:
+    """What a photograph's EXIF says, from the JPEG where there is one."""
+    path = min(taken.files, key=is_raw)
+    height, width, _ = read_codes(path).shape
+    return read_settings(path, (width, height))
+
+
+def length_mm(name: str, given: float | None, test_shot: Taken) -> float:
+    """The "focal_length" or the "sensor_width", as given or else as EXIF has it."""
+    if found := given or recorded(test_shot).get(f"{name}_mm"):
+        return found
+    raise InputError(f"the camera does not record --{name.replace('_', '-')}: give it")
+
+
+@dataclass
+class Session:
+    album: Album
+    camera: Camera
+
+    def shoot(
+        self, name: str, wanted: Exposure, prepare: Callable[[], object], preview: bool = False
+    ) -> Taken:
+        """The photograph of this name. `prepare` runs only if it has still to be taken."""
+        if name not in self.album.shots:
+            exposure, files = self.camera.expose(wanted), []
+            prepare()
+            take = self.camera.preview if preview else self.camera.shoot
+            take(lambda suffix, content: files.append(self.album.store(name, suffix, content)))
+            taken = Taken(tuple(files), exposure)
+            read_codes(taken.path, SAMPLE_PX)  # a damaged file is kept, but is not a finished frame
+            if not self.camera.adjustable:
+                tags = recorded(taken)
+                settings = (tags.get(field.name) for field in dataclasses.fields(Exposure))
+                taken = Taken(taken.files, Exposure(*settings))
+            self.album.shots[name] = taken
+            self.album.save()
+        return self.album.shots[name]
+
+    def is_linear(self, taken: Taken) -> bool:
+        return self.camera.linear or is_raw(taken.path)
+
+    def usual_tone(self, taken: Taken) -> ToneCurve:
+        """What to assume until the camera has been calibrated."""
+        return ToneCurve.named("linear" if self.is_linear(taken) else "srgb")
+
+    def meter(
+        self,
+        name: str,
+        start: Exposure,
+        prepare: Callable[[], object],
+        percentile: float = 99.9,
+        target: float = 0.7,
+        longest_s: float = _LONGEST_S,
+    ) -> Taken:
+        """The test shot that brings a percentile of the picture nearest to a linear `target`,
+        without going far over."""
+        shutter_s, tried = min(start.shutter_s or _FIRST_S, longest_s), {}
+        for attempt in range(_METER_SHOTS if self.camera.adjustable else 1):
+            wanted = dataclasses.replace(start, shutter_s=shutter_s)
+            taken = self.shoot(f"meter-{name}-{attempt}", wanted, prepare)
+            code = np.percentile(read_codes(taken.path, SAMPLE_PX).max(-1), percentile)
+            level = float(self.usual_tone(taken).decode(np.full(3, code))[1])
+            given_s = taken.exposure.shutter_s or shutter_s
+            repeated = given_s in tried  # the camera has nothing nearer
+            tried[given_s] = level, taken
+            if repeated or 0.7 < level / target < 1.15:
+                break
+            step = 1 / 6 if code >= CLIPPED_CODE else min(target / max(level, 1e-6), 16)
+            if (shutter_s := min(given_s * step, longest_s)) == given_s:
+                break
+        safe = [time_s for time_s, (level, _) in tried.items() if level < 1.15 * target]
+        return tried[max(safe, default=min(tried))][1]
+
+
+def _put_back(camera: Camera, out: Path) -> str:
+    """What the user has to be told, if anything."""
+    try:
+        camera.restore()
+    except CameraError as error:
+        return (
+            f"The camera's settings were not put back ({error}): "
+            f"`afterlens capture restore {out}` does that."
+        )
+    return ""
+
+
+@contextmanager
+def session(
+    out: Path, result: str, camera: Camera, settings: dict[str, Any], notes: list[str]
+) -> Iterator[Session]:
+    """`result` is the file that marks the work as finished, and `settings` what must stay the
+    same for it to continue."""
+    album = Album.claim(out, result, camera.name, settings)
+    camera.originals, camera.remember = album.to_restore, album.save
+    try:
+        camera.lock()
+        yield Session(album, camera)
+    except CameraError as error:
+        unrestored = bool(_put_back(camera, out))
+        advice = [str(error)]
+        if album.shots or isinstance(error, CameraLostError):
+            advice.append(f"{len(album.shots)} photographs are safe; the same command continues")
+        if unrestored:
+            advice.append(f"That, or `afterlens capture restore {out}`, puts the settings back")
+        raise type(error)(". ".join(advice)) from None
+    except BaseException:
+        _put_back(camera, out)
+        raise
+    notes += filter(None, [_put_back(camera, out)])
+
+
+def restore(out: Path, camera: Camera) -> int:
+    """Put back what a capture that was cut off had changed. Returns how many settings that was."""
+    album = Album.open(out)
+    if album.camera != camera.name:
+        raise InputError(f"{out} was taken with {album.camera}, not {camera.name}")
+    count, camera.originals, camera.remember = len(album.to_restore), album.to_restore, album.save
+    camera.restore()
+    return count
