@@ -54,7 +54,10 @@ def camera_of(arguments: argparse.Namespace) -> Iterator["Camera"]:
         # Being told to end is like Ctrl-C, so that the camera's settings are put back.
         before = signal.signal(signal.SIGTERM, signal.default_int_handler)
         stack.callback(signal.signal, signal.SIGTERM, before)
-        yield stack.enter_context(closing(open_camera(config)))
+        camera = stack.enter_context(closing(open_camera(config)))
+        if config.camera == "auto":
+            print(f"note: The camera is {camera.name}; --camera chooses another.", flush=True)
+        yield camera
 
 
 @contextmanager

@@ -37,9 +37,7 @@ def measure_rig(
         "tone_misfit_codes": round(255 * light.tone_misfit, 3),
         "room_light": light.room_light,
     }
-    pose = (
-        measure_pose(place, display, light.tone, part(progress, 0.7, 1)) if config.mirror else None
-    )
+    pose = measure_pose(place, display, part(progress, 0.7, 1)) if config.mirror else None
     if pose:
         display = pose.display
         measured["mirror_views"] = len(pose.mirrors_m)

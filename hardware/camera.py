@@ -84,10 +84,13 @@ class Camera(ABC):
         before = self.read(control)
         if before is None or before == value:
             return
-        if control not in self.originals:
-            self.originals[control] = before
-            self.remember()
+        self.note_original(control, before)
         self.write(control, value)
+
+    def note_original(self, control: str, value: Any) -> None:
+        if control not in self.originals and value is not None:
+            self.originals[control] = value
+            self.remember()
 
     def restore(self) -> None:
         """Last first, since a mode decides which values may be set."""

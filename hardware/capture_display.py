@@ -202,7 +202,8 @@ def capture_display(
             if not (out / FILE).exists():
                 write_rig_file(out / FILE, rig)
             progress = part(progress, 0.45, 1)
-        capture = _Capture(Darkroom(place, rig.tone, average, config.side_px), rig, config, notes)
+        place.session.tone = rig.tone
+        capture = _Capture(Darkroom(place, average, config.side_px), rig, config, notes)
         if patterns and config.lights == "patterns":
             listed = capture.patterns(pattern_lights(rig.display, patterns), progress)
         else:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import statistics
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -116,7 +115,10 @@ def capture_stack(
         hdr = config.sweep != "focus"
         goal = {"percentile": 50, "target": 0.16} if hdr else {"percentile": 99.5, "target": 0.8}
         start = Exposure(config.shutter_s, exposure.f_number, exposure.iso)
-        test_shot = begun.meter("test", start, lambda: None, **goal)
+        if config.shutter_s:  # for its EXIF alone
+            test_shot = begun.shoot("test", start, lambda: None)
+        else:
+            test_shot = begun.meter("test", start, lambda: None, **goal)
         if lens and config.near_m:
             _check_lens(lens, camera, test_shot, config.near_m)
         focal_length_mm = optics.focal_length_mm or (lens.focal_length_mm if lens else None)
@@ -130,12 +132,10 @@ def capture_stack(
         plan = plan_stack(config, focal_length_mm, sensor_width_mm, offered, exposure.f_number)
 
         frames: dict[bool, list[Frame]] = {False: [], True: []}
-        middle = statistics.median_low(sorted({planned.f_number for planned in plan}))
-        metered_s = (tested.shutter_s or 1 / 60) * (middle / tested_f_number) ** 2
+        metered_s = (tested.shutter_s or 1 / 60) * (plan[0].middle_f_number / tested_f_number) ** 2
         for index, planned in enumerate(_on_steps(plan, lens) if lens else plan):
-            stops = planned.ev + 2 * math.log2(planned.f_number / middle)
             wanted = Exposure(
-                (config.shutter_s or metered_s) * 2**stops, planned.f_number, exposure.iso
+                (config.shutter_s or metered_s) * 2**planned.longer, planned.f_number, exposure.iso
             )
             verb, name = "frame" if camera.adjustable else "take frame", f"frame-{index:03d}"
             progress(

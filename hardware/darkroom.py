@@ -9,7 +9,6 @@ from hardware.album import Taken
 from hardware.develop import CLIPPED_CODE, read_codes
 from hardware.studio import Studio, check_same_exposure
 from imaging.errors import InputError
-from imaging.tone import ToneCurve
 
 Shutter = float | None  # None where the camera does not tell
 
@@ -24,7 +23,6 @@ class Picture:
 @dataclass
 class Darkroom:
     studio: Studio
-    tone: ToneCurve | None
     average: int
     side_px: int
     gains: dict[Shutter, float] = field(default_factory=dict)
@@ -41,7 +39,7 @@ class Darkroom:
             self._shape = self._shape or found.shape
             if found.shape != self._shape:
                 raise InputError(f"{taken.path} has another size than the others: move it away")
-            tone = self.tone or self.studio.session.usual_tone(taken)
+            tone = self.studio.session.tone_of(taken)
             lights.append(self._reduced(tone.decode(found)))
             clips.append(self._reduced((found.max(-1) >= CLIPPED_CODE).astype("f4")) > 0.2)
         return Picture(np.mean(lights, 0), np.any(clips, 0), taken.exposure.shutter_s)

@@ -21,7 +21,6 @@ from hardware.studio import Studio
 from imaging.display import Display
 from imaging.errors import InputError
 from imaging.progress import Progress
-from imaging.tone import ToneCurve
 
 LEAST_VIEWS, MOST_VIEWS, SURE_DEG = 5, 30, 0.5
 _SQUARES_ACROSS, _LEAST_CORNERS, _SEARCH_PX = 12, 12, 1800
@@ -127,7 +126,7 @@ def fit_pose(known: Display, views: Sequence[View]) -> Pose:
     limit = np.full(len(first), np.inf)
     limit[6] = 2 / known.width_m
     fit = least_squares(
-        errors_px, first, bounds=(-limit, limit), loss="soft_l1", x_scale="jac", max_nfev=200
+        errors_px, first, bounds=(-limit, limit), loss="soft_l1", x_scale="jac", max_nfev=60
     )
     error_px = float(np.sqrt(2 * np.mean(errors_px(fit.x) ** 2)))
 
@@ -156,7 +155,7 @@ def fit_pose(known: Display, views: Sequence[View]) -> Pose:
     return Pose(display, view_deg, error_px, doubt_deg, fit.x[_SHARED:].reshape(-1, 3))
 
 
-def measure_pose(studio: Studio, known: Display, tone: ToneCurve, progress: Progress) -> Pose:
+def measure_pose(studio: Studio, known: Display, progress: Progress) -> Pose:
     """Ask for views until the lights' directions are sure."""
     board, shots = Board(studio.screen.size), studio.session.album.shots
     views: list[View] = []
@@ -170,7 +169,7 @@ def measure_pose(studio: Studio, known: Display, tone: ToneCurve, progress: Prog
             metered = studio.meter(name, board.codes, shutter_s, percentile=98, target=0.6)
             shutter_s = metered.exposure.shutter_s
         taken = studio.photograph(name, board.codes, shutter_s)
-        view = board.find(tone.decode(read_codes(taken.path)))
+        view = board.find(studio.session.tone_of(taken).decode(read_codes(taken.path)))
         advice = "" if view else "The camera saw too little of the board, or saw it blurred. "
         views += filter(None, [view])
         if not view or len(views) < LEAST_VIEWS:

@@ -12,6 +12,7 @@ from scipy.interpolate import PchipInterpolator
 from hardware import screen
 from hardware.album import Taken
 from hardware.develop import CLIPPED_CODE, read_codes
+from hardware.drift import drift
 from hardware.linearity import Series, fit_noise, fit_tone, pixel_groups
 from hardware.session import SAMPLE_PX
 from hardware.studio import HALFTONE_LEVELS, Studio, check_same_exposure
@@ -149,6 +150,7 @@ def measure(studio: Studio, cover: bool, progress: Progress) -> Photometry:
             f"no one tone curve explains the photographs (they are {255 * misfit:.1f} codes off): "
             "something moved, or the camera or the display adjusts itself. Use a new folder"
         )
+    studio.session.tone = tone
     twins = [(bright, frames[-1]), (shot("eighth", studio.halftone(8)), frames[_LEVELS.index(8)])]
     noise = fit_noise([(tone.decode(a), tone.decode(b)) for a, b in twins])
 
@@ -157,6 +159,9 @@ def measure(studio: Studio, cover: bool, progress: Progress) -> Photometry:
         progress("measuring the display's response", 0.6 + 0.3 * done / len(GREYS))
         means.append(tone.decode(shot(f"grey-{code}", studio.grey(code)))[usable].mean(dtype=float))
     greys = (np.array(means) - means[0]) / (means[-1] - means[0])
+    repeats = bright, shot("grey-255", white), dark, shot("grey-0", studio.grey(0))
+    if faults := " and ".join(drift(*map(tone.decode, repeats)).faults()):
+        raise InputError(f"during the calibration, {faults}: use a new folder")
     progress("measuring the display's black", 0.9)
     black = _black(studio, tone, shutter_s, cover)
     camera = studio.identity(metered)

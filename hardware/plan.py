@@ -22,7 +22,12 @@ class Planned:
     focus_m: float
     f_number: float
     ev: float  # from the middle exposure
+    longer: float  # the stops of that which are by time; the rest are by aperture
     novel: bool = False
+
+    @property
+    def middle_f_number(self) -> float:
+        return self.f_number * 2 ** ((self.ev - self.longer) / 2)
 
 
 def _spread(count: int) -> np.ndarray:
@@ -64,7 +69,9 @@ def plan_stack(
         """Both changes are in stops of exposure."""
         aperture = offered(middle * 2 ** (-wider / 2))
         ev = 2 * math.log2(middle / aperture) + longer
-        return Planned(float(1 / dioptres) if dioptres > 0 else math.inf, aperture, ev, novel)
+        return Planned(
+            float(1 / dioptres) if dioptres > 0 else math.inf, aperture, ev, longer, novel
+        )
 
     planes, changes = np.linspace(near, far, count), (config.stops * _spread(count)).tolist()
     thirds = (-config.stops / 2, 0, config.stops / 2)

@@ -1,6 +1,7 @@
 """A camera at work for one album: locked at the start, and put back however the work ends."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ def length_mm(name: str, given: float | None, test_shot: Taken) -> float:
 class Session:
     album: Album
     camera: Camera
+    tone: ToneCurve | None = None  # once the camera has been calibrated
 
     def shoot(
         self, name: str, wanted: Exposure, prepare: Callable[[], object], preview: bool = False
@@ -61,9 +63,8 @@ class Session:
     def is_linear(self, taken: Taken) -> bool:
         return self.camera.linear or is_raw(taken.path)
 
-    def usual_tone(self, taken: Taken) -> ToneCurve:
-        """What to assume until the camera has been calibrated."""
-        return ToneCurve.named("linear" if self.is_linear(taken) else "srgb")
+    def tone_of(self, taken: Taken) -> ToneCurve:
+        return self.tone or ToneCurve.named("linear" if self.is_linear(taken) else "srgb")
 
     def meter(
         self,
@@ -76,22 +77,25 @@ class Session:
     ) -> Taken:
         """The test shot that brings a percentile of the picture nearest to a linear `target`,
         without going far over."""
-        shutter_s, tried = min(start.shutter_s or _FIRST_S, longest_s), {}
+        shutter_s = min(start.shutter_s or _FIRST_S, longest_s)
+        safe: dict[float, Taken] = {}
+        over: dict[float, Taken] = {}
         for attempt in range(_METER_SHOTS if self.camera.adjustable else 1):
             wanted = dataclasses.replace(start, shutter_s=shutter_s)
             taken = self.shoot(f"meter-{name}-{attempt}", wanted, prepare)
             code = np.percentile(read_codes(taken.path, SAMPLE_PX).max(-1), percentile)
-            level = float(self.usual_tone(taken).decode(np.full(3, code))[1])
-            given_s = taken.exposure.shutter_s or shutter_s
-            repeated = given_s in tried  # the camera has nothing nearer
-            tried[given_s] = level, taken
-            if repeated or 0.7 < level / target < 1.15:
+            level = float(self.tone_of(taken).decode(np.full(3, code))[1])
+            given_s, clipped = taken.exposure.shutter_s or shutter_s, code >= CLIPPED_CODE
+            if given_s in safe | over:  # the camera has nothing nearer
                 break
-            step = 1 / 6 if code >= CLIPPED_CODE else min(target / max(level, 1e-6), 16)
-            if (shutter_s := min(given_s * step, longest_s)) == given_s:
+            (over if clipped or level > 1.15 * target else safe)[given_s] = taken
+            shutter_s = given_s * (1 / 6 if clipped else min(target / max(level, 1e-6), 16))
+            if safe and over and not 1.1 * max(safe) < shutter_s < 0.9 * min(over):
+                shutter_s = math.sqrt(max(safe) * min(over))  # the curve is not as assumed
+            shutter_s = min(shutter_s, longest_s)
+            if given_s in safe and (level > 0.7 * target or shutter_s == given_s):
                 break
-        safe = [time_s for time_s, (level, _) in tried.items() if level < 1.15 * target]
-        return tried[max(safe, default=min(tried))][1]
+        return safe[max(safe)] if safe else over[min(over)]
 
 
 def _put_back(camera: Camera, out: Path) -> str:

@@ -52,6 +52,10 @@ class SimulatedRig:
     shift_px: float = 0.0  # how far the camera has been knocked
 
     def __post_init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        """As at the start, with the mirror put away."""
         self.rng = np.random.default_rng(self.seed)
         self.screen, self.camera = _Screen(self), _Camera(self)
 

@@ -74,6 +74,7 @@ class GPhotoCamera(Camera):
         super().__init__()
         locale.setlocale(locale.LC_MESSAGES, "C")  # or else the choices are translated
         self._device, self._files, self._shutter_s = device, files, 0.0
+        self._live = False
         self._added: list[tuple[str, str]] = []
         self._call("connect", device.init)
         self.name = self._call("tell its model", device.get_abilities).model
@@ -152,7 +153,8 @@ class GPhotoCamera(Camera):
             self._send(control, value)
             self.wait(attempt * _PAUSE_S)
             self._drain()
-            if (taken := self.read(control)) == value:
+            # The library does not ask the camera about live view, so that cannot be read back.
+            if (taken := self.read(control)) == value or control == "viewfinder":
                 return
         raise CameraError(f"the camera keeps {control} at {taken}, and will not take {value}")
 
@@ -216,6 +218,7 @@ class GPhotoCamera(Camera):
         self._drain()
         self._added.clear()  # earlier pictures, which stay on the card
         self._release_shutter()
+        self._live = False  # a picture may end it
         expected = 1 + (self._files == "both") if self._canon else None
         kept, quiet_s = 0, 0.0
         while kept != expected:
@@ -233,16 +236,23 @@ class GPhotoCamera(Camera):
                 quiet_s += _PAUSE_S
                 self.wait(0)
 
+    def _start_live_view(self) -> None:
+        if not self._live:
+            self.note_original("output", self.read("output"))  # leaving blanks the camera's screen
+            self.change("viewfinder", 1)
+            self._call("start its live view", self._device.capture_preview)
+            self._live = True
+
     def step_focus(self, nearer: bool, size: int) -> None:
         step = f"{'Near' if nearer else 'Far'} {size}"
         if step not in self._choices("manualfocusdrive"):
             super().step_focus(nearer, size)
-        self.change("viewfinder", 1)  # the lens moves only in live view
+        self._start_live_view()  # the lens moves only then
         self._send("manualfocusdrive", step)
         self.wait(_FOCUS_PAUSE_S[size])
 
     def preview(self, keep: Keep) -> None:
-        self.change("viewfinder", 1)
+        self._start_live_view()
         for _ in range(2):  # the first may be from before the lens moved
             file = self._call("send its live view", self._device.capture_preview)
         keep(".jpg", bytes(file.get_data_and_size()))

@@ -1,6 +1,7 @@
 """Basler's machine-vision cameras through pypylon, by GenICam's standard feature names."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -84,13 +85,14 @@ class PylonCamera(Camera):
     def lock(self) -> None:
         for control, value in _LOCKS.items():
             self.change(control, value)
-        family = (self.read("PixelFormat") or "").rstrip("0123456789pPacked")
+        now = self.read("PixelFormat") or ""
         with self._explained("list its formats"):
             offered = self._node("PixelFormat").Symbolics
             least_gain = self._node("Gain").Min if self.read("Gain") else 0
         self.change("Gain", repr(least_gain))
-        families = ["Mono"] if family == "Mono" else [f for f in offered if f[:5] == "Bayer"]
-        formats = [family[:7] + depth for depth in _DEPTHS for family in families]
+        # The sensor's own values, which a colour camera's other formats have processed.
+        families = re.findall(r"Mono|Bayer..", now) or re.findall(r"Bayer..", " ".join(offered))
+        formats = [family + depth for depth in _DEPTHS for family in families]
         if deepest := next((name for name in formats if name in offered), None):
             self.change("PixelFormat", deepest)
 
@@ -112,11 +114,13 @@ class PylonCamera(Camera):
                 result = self.device.GrabOne(int(1000 * self._shutter_s) + _TRANSFER_MS)
                 if result.GrabSucceeded():
                     mono = pylon.IsMonoImage(result.PixelType)
-                    converter.OutputPixelFormat.Value = (
+                    converter.SetOutputPixelFormat(
                         pylon.PixelType_Mono16 if mono else pylon.PixelType_RGB16packed
                     )
-                    pixels = np.array(converter.Convert(result).GetArray())
-                    return keep(".png", png(pixels if mono else pixels[..., ::-1]))
+                    pixels = np.frombuffer(converter.Convert(result).GetBuffer(), np.uint16)
+                    return keep(
+                        ".png", png(pixels.reshape(result.Height, result.Width, -1)[..., ::-1])
+                    )
         raise CameraError(f"{self.name} sends incomplete pictures: try another cable or port")
 
     def close(self) -> None:
