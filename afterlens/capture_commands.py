@@ -9,6 +9,8 @@ from pathlib import Path
 from afterlens.commands import Group, command, print_notes
 from afterlens.devices import OUT, USUAL, ask, camera_of, display_rig
 from hardware.config import (
+    PHOTOS,
+    RESULT,
     CameraConfig,
     ExposureConfig,
     LightsConfig,
@@ -20,18 +22,16 @@ from hardware.config import (
 from imaging.errors import InputError
 from imaging.folders import check_free
 from imaging.options import from_arguments
-from imaging.progress import part, reporter
+from imaging.progress import ProgressConfig, part, reporter
 from imaging.rig import difference
 from imaging.rig_file import read_rig_file
 from learning.relight.config import ModelConfig
 from learning.relight.model_header import FILE as MODEL
 
-RESULT = "result"
-
 
 def _display(arguments: argparse.Namespace) -> None:
     from hardware.album import check_can_capture
-    from hardware.capture_display import PHOTOS, capture_display
+    from hardware.capture_display import capture_display
     from imaging.light_set import MANIFEST
 
     config, exposure = (
@@ -108,6 +108,12 @@ def _restore(arguments: argparse.Namespace) -> None:
         print(f"Put back {restore(arguments.capture, camera)} settings.")
 
 
+def _devices(arguments: argparse.Namespace) -> None:
+    from afterlens.doctor import device_findings
+
+    print_notes(f"{name}: {text}" for name, _, text in device_findings())
+
+
 def add_commands(group: Group) -> None:
     text = "photograph objects under a display, and make them relightable"
     configs = LightsConfig, ModelConfig, Placement, ScreenConfig, *USUAL
@@ -121,4 +127,7 @@ def add_commands(group: Group) -> None:
     taf.add_argument("--plan", action="store_true", help="only list the frames; needs no camera")
 
     text = "put back the camera's settings after a capture that was cut off"
-    command(group, _restore, text, {"capture": "that capture's folder"}, CameraConfig)
+    command(
+        group, _restore, text, {"capture": "that capture's folder"}, CameraConfig, ProgressConfig
+    )
+    command(group, _devices, "list the monitors and cameras", {}, ProgressConfig)

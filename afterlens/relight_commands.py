@@ -1,10 +1,12 @@
 """The `afterlens relight` commands. Each imports its heavy libraries when it runs."""
 
 import argparse
+import dataclasses
 import json
 from pathlib import Path
 
 from afterlens.commands import Group, command, print_notes
+from hardware.config import JOURNAL
 from imaging.display import MAX_SIDE_PX, Display
 from imaging.errors import InputError
 from imaging.folders import check_free
@@ -12,6 +14,7 @@ from imaging.options import from_arguments
 from imaging.progress import ProgressConfig, reporter
 from imaging.relight_shots import LightPath, Scenery, parse_lamp
 from learning.relight.config import Effort, ModelConfig, PhotoConfig, TrainConfig
+from learning.relight.model_header import FILE
 
 
 def _train(arguments: argparse.Namespace) -> None:
@@ -20,7 +23,7 @@ def _train(arguments: argparse.Namespace) -> None:
     config, display = from_arguments(TrainConfig, arguments), from_arguments(Display, arguments)
     sets = open_many(arguments.sets)
     if display != Display() and (sets or config.rig):
-        raise InputError("a light set brings its own rig: leave out the display's options")
+        raise InputError("a light set or --rig brings its own rig: leave out the display's options")
     rig = open_rig(config.rig) if config.rig else None if sets else display
     from learning.relight.train import train_model
 
@@ -39,6 +42,10 @@ def _patterns(arguments: argparse.Namespace) -> None:
 
 def _apply(arguments: argparse.Namespace) -> None:
     config, reading = from_arguments(ModelConfig, arguments), from_arguments(PhotoConfig, arguments)
+    # A capture keeps the model whose patterns it shows.
+    folder = arguments.photos.parent if arguments.photos.name == "photos" else arguments.photos
+    if not config.model and (folder / JOURNAL).is_file() and (folder / FILE).is_file():
+        config = dataclasses.replace(config, model=folder / FILE)
     from learning.relight.apply import apply
 
     print_notes(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from afterlens.report import page
+from hardware.config import JOURNAL
 from imaging.errors import InputError
 from imaging.folders import check_free, new_folder, write_manifest
 from imaging.light_set import LightSet
@@ -14,9 +15,8 @@ from imaging.open_stack import open_stack
 from imaging.pictures import find_pictures
 from imaging.progress import Progress, part, silent
 from imaging.stack import Stack, StackOptions, natural_order
-from learning.validation import ValidateConfig
+from learning.validation import FIGURES, PAGE, ValidateConfig
 
-PAGE, FIGURES = "report.html", "report.json"
 FORMAT, VERSION = "afterlens.validation", 1
 
 
@@ -27,7 +27,7 @@ def _opened(path: Path, options: StackOptions) -> list[LightSet | Stack]:
     if is_light_set(path):
         return [open_lights(path)]
     inner = natural_order(filter(Path.is_dir, path.glob("[!.]*")))
-    marks = ("stack.json", "stack.csv", "capture.json", "para")
+    marks = ("stack.json", "stack.csv", JOURNAL, "para")
     if not inner or find_pictures(path) or any((path / mark).exists() for mark in marks):
         return [open_stack(path, options)]
     return [open_lights(p) if is_light_set(p) else open_stack(p, options) for p in inner]

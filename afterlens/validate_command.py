@@ -8,7 +8,7 @@ from imaging.folders import read_text
 from imaging.options import from_arguments
 from imaging.progress import ProgressConfig, reporter
 from imaging.stack import StackOptions
-from learning.validation import ValidateConfig
+from learning.validation import FIGURES, PAGE, ValidateConfig
 
 
 def _validate(arguments: argparse.Namespace) -> None:
@@ -16,7 +16,7 @@ def _validate(arguments: argparse.Namespace) -> None:
         from_arguments(ValidateConfig, arguments),
         from_arguments(StackOptions, arguments),
     )
-    from afterlens.validate import FIGURES, PAGE, validate
+    from afterlens.validate import validate
 
     validate(arguments.data, arguments.out, config, options, reporter(arguments.progress))
     print(read_text(arguments.out / FIGURES) if arguments.json else f"Open {arguments.out / PAGE}")

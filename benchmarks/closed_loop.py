@@ -16,8 +16,8 @@ import numpy as np
 
 from benchmarks.measure import row, table
 from hardware.calibrate import calibrate_display
-from hardware.capture_display import PHOTOS, capture_display
-from hardware.config import Placement
+from hardware.capture_display import capture_display
+from hardware.config import PHOTOS, Placement
 from hardware.simulated import SimulatedRig
 from imaging.display import Display, gaussian
 from imaging.relit import Light, render
@@ -74,7 +74,7 @@ def relit_psnr(rig: SimulatedRig, believed: RigFile, model: Model, out: Path) ->
     model.save(out / "model.safetensors")
     apply(out / PHOTOS, out / "result", ModelConfig(model=out / "model.safetensors"))
     relit, display = load_relit(out / "result"), rig.display
-    places = np.random.default_rng(0).uniform(*display.anchors()[[0, -1]], (30, 2))
+    places = np.random.default_rng(0).uniform(display.anchors()[0], display.anchors()[-1], (30, 2))
     cells, sigma = display.cells(*display.pixels), display.sigmas_px()[0]
     truth = np.stack([rig.radiance(gaussian(cells, place, sigma)) for place in places])
     lights = zip(*(column.tolist() for column in believed.display.seen(places)), strict=True)

@@ -12,7 +12,7 @@ import numpy as np
 from hardware import photometry
 from hardware.calibrate import measure_rig
 from hardware.camera import Camera, png
-from hardware.config import CalibrationConfig, ExposureConfig, LightsConfig, Placement
+from hardware.config import PHOTOS, CalibrationConfig, ExposureConfig, LightsConfig, Placement
 from hardware.darkroom import Darkroom, Picture, Shutter
 from hardware.drift import drift
 from hardware.lights import Light, Patterns, pattern_lights, share, training_lights
@@ -27,7 +27,6 @@ from imaging.pattern_photos import USUAL_VIEW_DEG
 from imaging.progress import Progress, part, silent
 from imaging.rig_file import FILE, RigFile, write_rig_file
 
-PHOTOS = "photos"
 _MOST_CLIPPED, _RETAKES, _RETAKE_SHARE, _DIM = 0.002, 2, 0.35, 0.05
 
 

@@ -97,8 +97,8 @@ def capture_stack(
     optics, exposure = optics or OpticsConfig(), exposure or ExposureConfig()
     lens = read_lens_file(config.lens) if config.lens else None
     drive = FocusDrive(camera, lens.step_size, lens.home_steps) if lens else None
-    settings = {"kind of capture": "stack"} | dataclasses.asdict(config) | {"lens": lens}
-    settings |= dataclasses.asdict(exposure)
+    settings = {"kind of capture": "stack"} | dataclasses.asdict(config)
+    settings |= dataclasses.asdict(exposure) | {"lens": lens and dataclasses.asdict(lens)}
     notes: list[str] = []
     set_by_hand: list[str] = []
 

@@ -11,6 +11,7 @@ from imaging.errors import InputError
 from imaging.options import option
 from imaging.rig_file import offset_m
 
+JOURNAL, PHOTOS, RESULT = "capture.json", "photos", "result"  # in a capture's folder
 MAX_AVERAGE, MAX_POINTS, MAX_FOCUS_STEPS, MAX_FOCUS_PLANES = 64, 1000, 5000, 28
 Files = Literal["jpeg", "raw", "both"]
 _LAPTOP_WIDTH_M, _LAPTOP_DISTANCE_M, _BEZEL_M = 0.3, 0.35, 0.008
@@ -170,8 +171,8 @@ class LensConfig:
     most_steps: int = option(400, "how far to search for each target")
 
     def __post_init__(self) -> None:
-        if len(set(self.at_m)) < max(2, len(self.at_m)) or min(self.at_m) == math.inf:
-            raise InputError("--at needs two or more different distances")
+        if len(set(self.at_m)) < max(2, len(self.at_m)) or math.inf in self.at_m:
+            raise InputError("--at needs two or more different distances, short of infinity")
         if self.step_size not in (1, 2, 3):
             raise InputError("--step-size is 1, 2 or 3")
         if not all(0 < n <= MAX_FOCUS_STEPS for n in (self.home_steps, self.most_steps)):

@@ -9,6 +9,8 @@ from imaging.errors import InputError
 from imaging.options import option
 from learning.relight.config import ModelConfig
 
+PAGE, FIGURES = "report.html", "report.json"
+
 
 @dataclass(frozen=True)
 class ValidateConfig(ModelConfig):

@@ -115,7 +115,9 @@ def test_a_training_capture_is_the_scene_under_each_light(calibrated, rig, tmp_p
     found = np.stack(list(radiances(lights, listed)))
     gains = found.mean((1, 2, 3)) / truth.mean((1, 2, 3))
     assert gains == pytest.approx(gains.mean(), rel=0.025)  # its stated times are up to 7% off
-    assert np.sqrt(np.mean((found / gains.mean() - truth) ** 2)) < 0.05 * truth.mean()
+    errors = (found / gains.mean() - truth) / (truth + truth.mean())
+    blocks = errors.reshape(len(errors), 16, 4, 24, 4, 3).mean((2, 4))  # which leaves little noise
+    assert abs(blocks).mean((1, 2, 3)).max() < 0.015
 
 
 def test_patterns_fill_the_range_without_clipping_and_averaging_quiets_them(
@@ -271,5 +273,6 @@ def test_the_commands_hand_a_rig_to_training_and_capture(afterlens, rig_folder, 
     )
     shown = display_light(Model.load(out), (8, 4)).round(3).tolist()
     assert json.loads((out / "capture.json").read_text())["settings"]["model"] == shown
+    assert afterlens("relight", "apply", out, "--out", tmp_path / "again")[0] == 0  # by that model
     status, _, error = afterlens("calibrate", "display", "--camera", "simulated", "--out", out)
     assert (status, "--no-mirror" in error) == (1, True)

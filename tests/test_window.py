@@ -93,6 +93,7 @@ def test_the_second_monitor_is_lit_and_the_first_is_left_alone(start, tmp_path):
     for arguments in (
         "--addmode DUMMY1 800x600",
         "--output DUMMY0 --primary --mode 640x480 --output DUMMY1 --mode 800x600 --pos 640x0",
+        "--query",  # which makes the server see that it is connected
     ):
         subprocess.run(["xrandr", *arguments.split()], check=True)
     assert monitors() == [(640, 480), (800, 600)]
