@@ -11,12 +11,12 @@ from imaging.errors import InputError
 from imaging.folders import new_file
 
 _ROOT = Path(__file__).parents[1]
-_PACKAGES = ("afterlens", "imaging", "learning", "synthgen")
+_PACKAGES = ("afterlens", "hardware", "imaging", "learning", "synthgen")
 _NOT_SOURCE = shutil.ignore_patterns("__pycache__", ".*")
 
 
 def build_extension(out: Path, overwrite: bool = False) -> Path:
-    """Write afterlens-VERSION.zip into the folder `out`, and return it."""
+    """Write afterlens-VERSION.zip and the launcher into the folder `out`, and return the zip."""
     manifest = _ROOT / "blender_manifest.toml"
     if not manifest.is_file():
         raise InputError("the extension is built from a checkout of Afterlens, not an installation")
@@ -24,7 +24,7 @@ def build_extension(out: Path, overwrite: bool = False) -> Path:
     target = out / f"{settings['id']}-{settings['version']}.zip"
     with new_file(target, overwrite) as path, tempfile.TemporaryDirectory() as scratch:
         source, stage = Path(scratch, "source"), Path(scratch, "stage")
-        for package in _PACKAGES:
+        for package in filter(lambda name: (_ROOT / name).is_dir(), _PACKAGES):
             shutil.copytree(_ROOT / package, source / package, ignore=_NOT_SOURCE)
         for name in ("pyproject.toml", "README.md", "LICENSE"):
             shutil.copy(_ROOT / name, source)
@@ -37,4 +37,7 @@ def build_extension(out: Path, overwrite: bool = False) -> Path:
         if not (stage / settings["wheels"][0]).is_file():
             raise InputError(f"{settings['wheels'][0]} was not built: {built.stderr[-500:]}")
         shutil.make_archive(str(path.with_suffix("")), "zip", stage)
+        launcher = (_ROOT / "synthgen" / "launcher.py").read_text(encoding="utf-8")
+        with new_file(out / "synthgen", overwrite) as script:
+            script.write_text(launcher.replace("VERSION", settings["version"]), encoding="utf-8")
     return target

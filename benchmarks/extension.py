@@ -45,7 +45,7 @@ def _measure(scratch: Path) -> None:
     import bpy
     import numpy as np
 
-    from synthgen import scenes, shelves
+    from synthgen import shapes, shelves
     from synthgen.quiet import quiet
 
     bpy.ops.preferences.addon_enable(module=_PACKAGE)
@@ -53,7 +53,7 @@ def _measure(scratch: Path) -> None:
     preferences = bpy.context.preferences.addons[_PACKAGE].preferences
     preferences.source, preferences.python = "EXISTING", sys.executable
     scene = shelves.shelf(np.random.default_rng(4), 0.4)
-    lamp = scenes.add(scene, bpy.data.lights.new("lamp", "POINT"), (0, 0, 0.2))
+    lamp = shapes.add(scene, bpy.data.lights.new("lamp", "POINT"), (0, 0, 0.2))
     lamp.data.energy, lamp.data.shadow_soft_size = 8, 0.02
     scene.render.resolution_x, scene.render.resolution_y, scene.render.engine = 960, 540, "CYCLES"
     scene.cycles.samples, scene.cycles.use_denoising = _SAMPLES, False

@@ -9,7 +9,7 @@ from bpy.props import EnumProperty, IntProperty, StringProperty
 
 from imaging.errors import InputError
 
-from . import jobs, live, panels, worker
+from . import command, jobs, live, panels, worker
 from .operators import Long, idle, worker_ready
 from .paths import user_folder
 
@@ -47,6 +47,14 @@ class Preferences(bpy.types.AddonPreferences):
         subtype="PIXEL",
         update=lambda self, context: live.changed(),
     )
+
+    @classmethod
+    def register(cls) -> None:
+        command.start()
+
+    @classmethod
+    def unregister(cls) -> None:
+        command.stop()
 
     def draw(self, context: bpy.types.Context) -> None:
         layout = self.layout
@@ -90,8 +98,8 @@ class AFTERLENS_OT_set_up(Long, bpy.types.Operator):
             raise InputError(f"Set-up needs {sum(_GIGABYTES[device]):g} GB free in {home}")
         live.release()
         script = worker.HERE / "install_worker.py"
-        command = [sys.executable, "-P", script, home / "worker", worker.wheel(), device]
-        return jobs.Job("Set-up", list(map(str, command)), lambda scene: "The worker is ready")
+        words = [sys.executable, "-P", script, home / "worker", worker.wheel(), device]
+        return jobs.Job("Set-up", list(map(str, words)), lambda scene: "The worker is ready")
 
 
 class AFTERLENS_OT_check_worker(Long, bpy.types.Operator):

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import sys
 import zipfile
 from functools import cache
 from pathlib import Path
@@ -13,6 +12,7 @@ import bpy
 
 from imaging.errors import InputError
 from imaging.folders import new_folder
+from synthgen.tasks import blender_command, module_source
 
 from .install_worker import python_in
 from .paths import user_folder
@@ -53,19 +53,10 @@ def environment() -> dict[str, str]:
     return own | {"PYTHONUTF8": "1", "PYTHONUNBUFFERED": "1"}
 
 
-def _running(module: str, arguments: tuple[object, ...]) -> str:
-    """Python source that runs one of the wheel's modules."""
-    return (
-        f"import runpy, sys; sys.path.insert(0, {str(code())!a}); "
-        f"sys.argv[1:] = {[str(word) for word in arguments]!a}; "
-        f"runpy.run_module({module!r}, run_name='__main__')"
-    )
-
-
 def _in_worker(module: str, *arguments: object) -> list[str]:
     if python() is None:
         raise InputError(NOT_READY)
-    return [str(python()), "-P", "-c", _running(module, arguments)]
+    return [str(python()), "-P", "-c", module_source(code(), module, arguments)]
 
 
 def afterlens(*arguments: object) -> list[str]:
@@ -80,8 +71,5 @@ def synthgen(scratch: Path, *arguments: object) -> list[str]:
     """Render from a copy of the open file, so that nothing in it can change."""
     copy = scratch / "scene.blend"
     bpy.ops.wm.save_as_mainfile(filepath=str(copy), copy=True, compress=False)
-    source = _running("synthgen", (*arguments, "--blend", copy, "--progress", "json"))
-    if not bpy.app.binary_path:  # Blender as a Python module
-        return [sys.executable, "-P", "-c", source]
-    quiet = ["--background", "--factory-startup", "--python-exit-code", "1"]
-    return [bpy.app.binary_path, *quiet, "--python-expr", source]
+    words = (*arguments, "--blend", copy, "--progress", "json")
+    return blender_command(module_source(code(), "synthgen", words))

@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,10 +62,13 @@ def _staging_name(path: Path) -> Path:
 def remove_partials(path: Path) -> None:
     """Remove what a process that was killed had written towards `path`."""
     for partial in path.parent.glob(f".partial-{'?' * 8}-{glob.escape(path.name[-60:])}"):
-        if partial.is_dir():
-            shutil.rmtree(partial, ignore_errors=True)
-        else:
-            partial.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            # A writer that still lives then loses its whole folder, and cannot publish a part.
+            doomed = partial.rename(_staging_name(path))
+            if doomed.is_dir():
+                shutil.rmtree(doomed, ignore_errors=True)
+            else:
+                doomed.unlink()
 
 
 def read_text(path: Path) -> str:

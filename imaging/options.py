@@ -7,6 +7,7 @@ import argparse
 import dataclasses
 import types
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from imaging import values
@@ -16,14 +17,71 @@ Config = TypeVar("Config")
 
 
 def option(
-    default: Any, text: str, *, parse: Callable[[str], Any] | None = None, flag: str | None = None
+    default: Any,
+    text: str,
+    *,
+    parse: Callable[[str], Any] | None = None,
+    flag: str | None = None,
+    named: bool = False,
 ) -> Any:
-    """A dataclass field with its help text, its parser, and a flag where that is not its name."""
-    return dataclasses.field(default=default, metadata={"help": text, "parse": parse, "flag": flag})
+    """A dataclass field with its help text, its parser, and a flag where that is not its name.
+
+    A `named` one is given to the class by keyword only.
+    """
+    metadata = {"help": text, "parse": parse, "flag": flag}
+    return dataclasses.field(default=default, metadata=metadata, kw_only=named)
+
+
+def key_of(field: dataclasses.Field[Any]) -> str:
+    """An option's name in a file."""
+    return (field.metadata["flag"] or field.name).replace("-", "_")
 
 
 def _flag(field: dataclasses.Field[Any]) -> str:
-    return "--" + (field.metadata["flag"] or field.name.replace("_", "-"))
+    return "--" + key_of(field).replace("_", "-")
+
+
+def _shape(config: type, field: dataclasses.Field[Any]) -> tuple[Any, Any]:
+    """The type of an option's values, and argparse's `nargs` for it."""
+    kind = get_type_hints(config)[field.name]
+    if get_origin(kind) in (Union, types.UnionType):
+        kind = get_args(kind)[0]
+    if get_origin(kind) is not tuple:
+        return kind, None
+    members = get_args(kind)
+    return members[0], "+" if Ellipsis in members else len(members)
+
+
+def _parser(kind: Any, field: dataclasses.Field[Any]) -> Callable[[str], Any]:
+    return field.metadata["parse"] or (values.number if kind is float else kind)
+
+
+def typed_value(config: type, field: dataclasses.Field[Any], given: Any, folder: Path) -> Any:
+    """An option's value from TOML, JSON or Python. Paths start at `folder`."""
+    kind, count = _shape(config, field)
+
+    def one(item: Any) -> Any:
+        if get_origin(kind) is Literal:
+            if str(item) not in get_args(kind):
+                raise InputError(f"{item!r} is not one of {', '.join(get_args(kind))}")
+            return str(item)
+        if (kind is bool) != isinstance(item, bool) or isinstance(item, list | tuple | dict):
+            wanted = "true or false" if kind is bool else "one number or text"
+            raise InputError(f"it takes {wanted}, not {item!r}")
+        if kind is Path:
+            return folder / Path(str(item).replace("\\", "/")).expanduser()
+        if kind is int and not str(item).removeprefix("-").isdecimal():
+            raise InputError(f"{item!r} is not a whole number")
+        return item if kind is bool else _parser(kind, field)(str(item))
+
+    if given is None and field.default is None:
+        return None
+    if count is None:
+        return one(given)
+    items = given if isinstance(given, list | tuple) else [given]
+    if count not in ("+", len(items)):
+        raise InputError(f"it takes a list of {count} values")
+    return tuple(map(one, items))
 
 
 def to_arguments(*configs: Any) -> list[str]:
@@ -40,26 +98,22 @@ def to_arguments(*configs: Any) -> list[str]:
     return words
 
 
-def add_options(parser: argparse.ArgumentParser, config: type) -> None:
-    hints = get_type_hints(config)
+def add_options(parser: Any, config: type, hidden: bool = False) -> None:
+    """`hidden` options are not in the help, and are in the arguments only where they were given."""
     for field in dataclasses.fields(config):
-        kind = hints[field.name]
-        if get_origin(kind) in (Union, types.UnionType):
-            kind = get_args(kind)[0]
-        text = field.metadata["help"]
+        (kind, count), text = _shape(config, field), field.metadata["help"]
         if field.default not in (None, ()) and kind is not bool:
             text += " (default: %(default)s)"
         details: dict[str, Any] = {"dest": field.name, "default": field.default, "help": text}
-        if get_origin(kind) is tuple:
-            members = get_args(kind)
-            kind, details["nargs"] = members[0], "+" if Ellipsis in members else len(members)
+        if hidden:
+            details["default"] = details["help"] = argparse.SUPPRESS
         if kind is bool:
-            details["action"] = argparse.BooleanOptionalAction if field.default else "store_true"
+            both = field.default or hidden
+            details["action"] = argparse.BooleanOptionalAction if both else "store_true"
         elif get_origin(kind) is Literal:
             details["choices"] = get_args(kind)
         else:
-            parse = field.metadata["parse"] or (values.number if kind is float else kind)
-            details["type"] = _explaining(parse)
+            details["type"], details["nargs"] = _explaining(_parser(kind, field)), count
             details["metavar"] = field.name.rpartition("_")[2].upper()
         parser.add_argument(_flag(field), **details)
 

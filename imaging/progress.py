@@ -37,6 +37,13 @@ def reporter(style: ProgressStyle) -> Progress:
     return {"bar": bar, "json": json_lines, "none": silent}[style]
 
 
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.0f} s"
+
+
 def part(progress: Progress, start: float, end: float) -> Progress:
     """The reporter for a job that fills start..end of a larger one."""
     return lambda step, fraction: progress(step, start + (end - start) * fraction)

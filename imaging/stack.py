@@ -17,6 +17,7 @@ from imaging.options import option
 MANIFEST = "stack.json"
 FORMAT, VERSION = "afterlens.stack", 1
 TRUE_RADIANCE, TRUE_DEPTH = "truth/all_in_focus.exr", "truth/depth.exr"
+SECTIONS = "sections"  # a grid's folder of further manifests
 MAX_FRAMES = 256
 MAX_PIXELS = 200_000_000
 
@@ -118,7 +119,7 @@ def read_stack_manifest(path: Path, folder: Path) -> Stack:
     return Stack(folder, lists["frames"], novel=lists["novel"], source=source).replacing(camera)
 
 
-def write_stack_manifest(stack: Stack) -> None:
+def write_stack_manifest(stack: Stack, name: str = MANIFEST) -> None:
     def entry(frame: Frame) -> dict[str, Any]:
         known = {k: v for k, v in dataclasses.asdict(frame).items() if v is not None}
         name = known.pop("path").relative_to(stack.folder).as_posix()
@@ -128,7 +129,7 @@ def write_stack_manifest(stack: Stack) -> None:
     content["frames"] = [entry(frame) for frame in stack.frames]
     content["novel"] = [entry(frame) for frame in stack.novel]
     content["source"] = stack.source
-    write_manifest(stack.folder / MANIFEST, FORMAT, VERSION, content)
+    write_manifest(stack.folder / name, FORMAT, VERSION, content)
 
 
 @dataclass(frozen=True)

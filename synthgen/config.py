@@ -1,11 +1,13 @@
 """The settings of `afterlens synth`. Loads without bpy."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from imaging import values
+from imaging.dataset import MAX_SAMPLES
 from imaging.errors import InputError
 from imaging.light_set import MAX_LIGHTS
 from imaging.optics import Breathing
@@ -13,28 +15,68 @@ from imaging.options import option
 from imaging.stack import MAX_FRAMES, MAX_PIXELS
 from imaging.tone import ToneName
 
-Lighting = Literal["even", "hdr"]
+Lighting = Literal["even", "hdr", "mixed"]
+Sampling = Literal["sweep", "grid", "F_S", "F_M", "F_L", "F_V", "n-rooks"]
+Pattern = Literal["falling", "rising", "zigzag", "peak"]
 
 
 @dataclass(frozen=True)
 class SourceConfig:
     """Which scenes to render."""
 
-    blend: Path | None = option(None, "a .blend file, in place of the procedural scene")
-    count: int = option(1, "how many scenes; more than one go into numbered folders")
+    blend: Path | None = option(None, "a .blend file, or a folder of them, in place of our scenes")
+    count: int | None = option(
+        None, "how many samples; more than one make a dataset (default: 1, or one for each file)"
+    )
     seed: int = option(0, "seed of the procedural scenes and of the noise")
+    varied: bool = option(
+        False, "add glass, glaze, thin structures, and scales from macro to a hall", named=True
+    )
+    models: tuple[Path, ...] = option(
+        (), ".blend, glTF and OBJ files, or folders of them, to place in our scenes", named=True
+    )
+    textures: tuple[Path, ...] = option((), "pictures, or folders, for surfaces", named=True)
+    hdris: tuple[Path, ...] = option((), ".exr and .hdr skies, or folders", named=True)
+    asset_share: float = option(0.5, "how often these are chosen over our own", named=True)
+    blend_share: float = option(1.0, "the share of samples that --blend gives", named=True)
+    frame_step: int = option(0, "frames to move on each time a .blend is used again", named=True)
+    allow_missing: bool = option(False, "make missing textures grey, and go on", named=True)
+    builder: str | None = option(
+        None, "FILE.py:FUNCTION, called with an empty scene and a random generator", named=True
+    )
+    splits: tuple[float, float, float] = option(
+        (0.8, 0.1, 0.1), "the shares of scenes in train, val and test", named=True
+    )
 
     def __post_init__(self) -> None:
-        if self.count < 1 or self.seed < 0:
-            raise InputError("--count must be at least 1 and --seed at least 0")
-
-    def folders(self, out: Path) -> list[Path]:
-        return [out] if self.count == 1 else [out / f"{i:05d}" for i in range(self.count)]
+        if self.seed < 0 or not (self.count is None or 1 <= self.count <= MAX_SAMPLES):
+            raise InputError(f"--count must be from 1 to {MAX_SAMPLES} and --seed at least 0")
+        if not (0 <= self.asset_share <= 1 and 0.001 <= self.blend_share <= 1):
+            raise InputError("--asset-share must be from 0 to 1, and --blend-share from 0.001")
+        if min(self.splits) < 0 or not any(self.splits):
+            raise InputError("--splits cannot be negative, or all zero")
+        ours = self.varied or self.models or self.textures or self.hdris
+        if self.builder and (ours or (self.blend and self.blend_share == 1)):
+            raise InputError("--builder makes the whole scene: leave out the other sources")
 
 
 @dataclass(frozen=True)
 class SceneConfig(SourceConfig):
-    lighting: Lighting = option("even", "the procedural scene's light; hdr also sweeps exposure")
+    lighting: Lighting = option(
+        "even", "the procedural scene's light; hdr also sweeps exposure; mixed takes turns"
+    )
+    rgbd: Path | None = option(None, "a folder with a picture and its depth, or a folder of those")
+    depth_unit_m: float | None = option(
+        None,
+        "what one code of their depth pictures measures, such as 1mm",
+        parse=values.distance_m,
+        flag="depth-unit",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.rgbd and (self.blend or self.builder):
+            raise InputError("--rgbd replaces the scene: leave out --blend and --builder")
 
 
 def _check_size(size: tuple[int, int] | None) -> None:
@@ -81,8 +123,20 @@ class StackConfig:
         flag="focus-range",
     )
     vary_aperture: bool = option(False, "close every second frame's automatic f-number by a stop")
+    sampling: Sampling = option(
+        "sweep", "a focus sweep, the TAF paper's grid, one of its sections, or n-rooks in it"
+    )
+    pattern: Pattern = option("zigzag", "how exposure runs through a section, from near to far")
 
     def __post_init__(self) -> None:
+        if self.sampling != "sweep":
+            if self.shutter_s or self.vary_aperture or 1 in map(len, self._lists().values()):
+                raise InputError(
+                    f"--sampling {self.sampling} takes --focus, --f-number and --ev as the grid's "
+                    "whole axes, and neither --shutter nor --vary-aperture"
+                )
+            if not 2 <= self.frame_count <= 6:
+                raise InputError("the grid has 2 to 6 steps a side")
         if self.shutter_s and self.ev:
             raise InputError("--shutter and --ev both set the exposure: give one of them")
         if not 1 <= self.frame_count <= MAX_FRAMES or not 0 <= self.novel <= MAX_FRAMES:
@@ -140,8 +194,52 @@ class LightSetConfig:
 
 
 @dataclass(frozen=True)
-class RgbdConfig:
-    count: int = option(210, "how many scenes")
-    seed: int = option(0, "seed of the scenes")
+class RgbdConfig(SourceConfig):
+    count: int | None = option(210, "how many samples")
+    lighting: Lighting = option("mixed", "the procedural scene's light; mixed takes turns")
     size: tuple[int, int] = option((768, 512), "width and height")
     samples: int = option(3, "Cycles samples a pixel")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_size(self.size)
+        if self.samples < 1:
+            raise InputError("--samples must be at least 1")
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    """Where and how to render. None of this changes a sample."""
+
+    workers: int = option(1, "Blender processes on this machine; 0 renders in this process")
+    shard: str | None = option(None, "I/N: render every Nth sample; I runs from 0 or from 1")
+    scheduler: str | None = option(None, "a Dask scheduler's address: its workers render")
+    device: Literal["auto", "cpu", "gpu"] = option("auto", "auto is a GPU where there is one")
+    threads: int | None = option(None, "threads of each Blender (default: its share of the cores)")
+    blender: Path | None = option(None, "a Blender executable, in place of this one or of bpy")
+    retries: int = option(2, "how often a sample that crashed is tried again")
+    timeout_s: float | None = option(
+        None, "seconds after which a sample counts as crashed", flag="timeout"
+    )
+    verify: bool = option(False, "read finished samples through, not only their files' sizes")
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.workers <= 256 and self.retries >= 0):
+            raise InputError("--workers must be from 0 to 256, and --retries at least 0")
+        if not (self.threads is None or 0 < self.threads <= 1024):
+            raise InputError("--threads must be from 1 to 1024")
+        if self.timeout_s is not None and self.timeout_s <= 0:
+            raise InputError("--timeout must be above zero")
+        if self.scheduler and self.workers != 1:
+            raise InputError("--scheduler uses its own workers: leave out --workers")
+        if not self.workers and (self.blender or self.timeout_s):
+            raise InputError("--blender and --timeout need --workers 1 or more")
+        self.indices(1)
+
+    def indices(self, count: int) -> range:
+        """The shard's samples. Shard N is shard 0, so arrays may count from either."""
+        found = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", self.shard or "0/1")
+        shard, shards = map(int, found.groups()) if found else (0, 0)
+        if not shards or shard > shards:
+            raise InputError(f"--shard is I/N with I from 0 to N, not {self.shard!r}")
+        return range(shard % shards, count, shards)

@@ -7,17 +7,20 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import _cycles
 import bpy
 import numpy as np
 from mathutils import Matrix
 
 from imaging.errors import InputError
 from imaging.optics import Lens
+from synthgen.borrowing import borrow
+from synthgen.devices import has_denoiser, on_gpu
 from synthgen.image_files import read_passes
 from synthgen.quiet import quiet
+from synthgen.truth import Truth, View
 
 _NOTHING_HIT = 1e9  # Cycles writes 1e10 where a ray leaves the scene
+_MOST_OBJECTS = 32767  # Blender's largest pass index
 
 
 @dataclass(frozen=True)
@@ -29,24 +32,49 @@ class Studio:
     metres_per_unit: float
     scratch: Path
 
-    def sharp(self, view_mm: float) -> tuple[np.ndarray, np.ndarray]:
-        """Radiance and depth in metres (infinite for sky) through a pinhole at `view_mm`."""
+    def sharp(self, view_mm: float) -> Truth:
+        """All that a pinhole at `view_mm` sees."""
+        layer = next(layer for layer in self.scene.view_layers if layer.use)
+        things = [thing for thing in bpy.data.objects if thing.type not in ("CAMERA", "LIGHT")]
         self.scene.camera.data.dof.use_dof = False
-        passes = self._render(view_mm)
-        return radiance(passes), self.depth_m(passes)
+        with ExitStack() as cleanup:
+            borrow(cleanup, layer, use_pass_normal=True, use_pass_object_index=True)
+            for number, thing in enumerate(things[:_MOST_OBJECTS], 1):
+                borrow(cleanup, thing, pass_index=number)
+            passes = self._render(view_mm)
+        camera, depth = self.scene.camera, self._depth_m(passes)
+        pose = np.array(camera.matrix_world)
+        pose[:3, 3] *= self.metres_per_unit
+        normals = np.stack([passes[f"Normal.{axis}"] for axis in "XYZ"], -1) @ pose[:3, :3]
+        normals /= np.maximum(np.linalg.norm(normals, axis=-1, keepdims=True), 1e-6)
+        numbers = passes.get("IndexOB.X", passes.get("Object Index.X"))  # renamed in Blender 5
+        assert numbers is not None
+        seen = np.unique(np.append(numbers.astype(int), 0))
+        height, width = depth.shape
+        unit_px = _fitted_side(camera.data, (width, height))
+        centre = (
+            width / 2 - camera.data.shift_x * unit_px,
+            height / 2 + camera.data.shift_y * unit_px,
+        )
+        return Truth(
+            View(view_mm / self.lens.pixel_mm, centre, pose),
+            depth,
+            radiance(passes),
+            normals,
+            np.searchsorted(seen, numbers).astype(np.uint16),
+            tuple(things[number - 1].name for number in seen[1:]),
+        )
 
-    def depth_m(self, passes: dict[str, np.ndarray]) -> np.ndarray:
+    def _depth_m(self, passes: dict[str, np.ndarray]) -> np.ndarray:
         depth = passes["Depth.Z"]
         return np.where(depth < _NOTHING_HIT, depth * self.metres_per_unit, np.inf)
 
     def survey(self) -> np.ndarray:
         """Depth alone, quickly."""
-        cycles = self.scene.cycles
-        saved = cycles.samples, cycles.use_denoising
-        cycles.samples, cycles.use_denoising = 1, False
-        depth = self.sharp(self.lens.focal_length_mm)[1]
-        cycles.samples, cycles.use_denoising = saved
-        return depth
+        self.scene.camera.data.dof.use_dof = False
+        with ExitStack() as cleanup:
+            borrow(cleanup, self.scene.cycles, samples=1, use_denoising=False)
+            return self._depth_m(self._render(self.lens.focal_length_mm))
 
     def defocused(self, view_mm: float, focus_m: float, f_number: float) -> np.ndarray:
         """Radiance with the field of view of `view_mm` and the blur of the thin lens."""
@@ -66,10 +94,21 @@ class Studio:
     def passes(self) -> dict[str, np.ndarray]:
         """Render the scene as it stands."""
         self.scene.update_tag()  # with persistent data, new settings are otherwise ignored
-        self.scene.render.filepath = str(self.scratch / "render.exr")
-        with quiet():
-            bpy.ops.render.render(write_still=True, scene=self.scene.name)
-        return read_passes(self.scratch / "render.exr")
+        path = self.scratch / "render.exr"
+        path.unlink(missing_ok=True)
+        self.scene.render.filepath = str(path)
+        try:
+            with quiet():
+                bpy.ops.render.render(write_still=True, scene=self.scene.name)
+        except RuntimeError as error:
+            if "cannot save" not in str(error):  # which reading the file then reports
+                raise
+        return read_passes(path)
+
+
+def _fitted_side(camera: bpy.types.Camera, size: tuple[int, int]) -> int:
+    """The pixels that span the sensor, and that a lens shift of 1 moves by."""
+    return {"AUTO": max(size), "HORIZONTAL": size[0], "VERTICAL": size[1]}[camera.sensor_fit]
 
 
 def radiance(passes: dict[str, np.ndarray], name: str = "Combined") -> np.ndarray:
@@ -86,8 +125,12 @@ def picture_size(scene: bpy.types.Scene) -> tuple[int, int]:
 
 @contextmanager
 def studio(
-    original: bpy.types.Scene, size: tuple[int, int], samples: int, focal_length_mm: float | None
+    original: bpy.types.Scene,
+    size: tuple[int, int] | None,
+    samples: int,
+    focal_length_mm: float | None,
 ) -> Iterator[Studio]:
+    size = size or picture_size(original)
     if original.camera is None or original.camera.type != "CAMERA":
         raise InputError(f"the scene {original.name!r} has no camera")
     graph = original.view_layers[0].depsgraph
@@ -111,11 +154,8 @@ def studio(
         scene.collection.objects.link(scene.camera)
         _configure(scene, size, samples)
 
-        pixel_mm = {
-            "AUTO": camera.sensor_width / max(size),
-            "HORIZONTAL": camera.sensor_width / size[0],
-            "VERTICAL": camera.sensor_height / size[1],
-        }[camera.sensor_fit]
+        sensor_mm = camera.sensor_height if camera.sensor_fit == "VERTICAL" else camera.sensor_width
+        pixel_mm = sensor_mm / _fitted_side(camera, size)
         units = scene.unit_settings
         metres_per_unit = 1.0 if units.system == "NONE" else units.scale_length
         lens = Lens(focal_length_mm or seen.data.lens, pixel_mm)
@@ -136,9 +176,10 @@ def _configure(scene: bpy.types.Scene, size: tuple[int, int], samples: int) -> N
         render.image_settings.media_type = "MULTI_LAYER_IMAGE"
     render.image_settings.file_format = "OPEN_EXR_MULTILAYER"
     render.image_settings.color_depth, render.image_settings.exr_codec = "32", "NONE"
-    cycles.device, cycles.samples, cycles.time_limit, cycles.film_exposure = "CPU", samples, 0, 1
+    cycles.device, cycles.denoising_use_gpu = ("GPU", True) if on_gpu() else ("CPU", False)
+    cycles.samples, cycles.time_limit, cycles.film_exposure = samples, 0, 1
     cycles.use_adaptive_sampling, cycles.use_layer_samples = False, "IGNORE"
-    cycles.use_denoising = _cycles.with_openimagedenoise
+    cycles.use_denoising = has_denoiser()
     if cycles.use_denoising:
         cycles.denoiser, cycles.denoising_prefilter = "OPENIMAGEDENOISE", "FAST"
         cycles.denoising_quality = "BALANCED"

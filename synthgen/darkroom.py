@@ -1,10 +1,10 @@
 """A scene lit by nothing but a display beside its camera."""
 
+import dataclasses
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import bpy
 import numpy as np
@@ -13,6 +13,8 @@ from mathutils import Matrix
 from imaging.display import Display
 from imaging.errors import InputError
 from synthgen import cycles, screen
+from synthgen.borrowing import borrow
+from synthgen.truth import Truth
 
 _GROUP = "afterlens"
 
@@ -22,19 +24,19 @@ class Darkroom:
     studio: cycles.Studio
     display: Display
     glass: bpy.types.Object
-    normals: np.ndarray  # (height, width, 3) in the camera's space; 0 where there is no surface
+    truth: Truth
 
     @property
     def view_deg(self) -> float:
         """The camera's field of view along the picture's longer side."""
         lens = self.studio.lens
-        half_mm = max(self.normals.shape[:2]) * lens.pixel_mm / 2
+        half_mm = max(self.truth.depth_m.shape) * lens.pixel_mm / 2
         return math.degrees(2 * math.atan(half_mm / lens.focal_length_mm))
 
     def under(self, dots: screen.Dots) -> np.ndarray:
         """Radiance under these dots alone. White on the display makes a white card about 1."""
         if not dots.light.any():
-            return np.zeros_like(self.normals)
+            return np.zeros((*self.truth.depth_m.shape, 3), np.float32)
         screen.show(self.glass.data, self.display, dots)
         return self.picture()
 
@@ -54,35 +56,27 @@ def white_radiance(display: Display) -> float:
 def darkroom(
     original: bpy.types.Scene,
     display: Display,
-    size: tuple[int, int],
+    size: tuple[int, int] | None,
     samples: int,
     subject_m: float | None,
 ) -> Iterator[Darkroom]:
     """The rig is scaled to reach objects `subject_m` away; for None, to the middle of the view."""
     with cycles.studio(original, size, samples, None) as studio, ExitStack() as cleanup:
-
-        def borrow(owner: Any, name: str, value: Any) -> None:
-            cleanup.callback(setattr, owner, name, getattr(owner, name))
-            setattr(owner, name, value)
-
         scene = studio.scene
         for thing in bpy.data.objects:
             if thing.type == "LIGHT":
-                borrow(thing, "hide_render", True)
+                borrow(cleanup, thing, hide_render=True)
         for material in bpy.data.materials:  # the light group drops their glow; this saves samples
-            borrow(material.cycles, "emission_sampling", "NONE")
+            borrow(cleanup, material.cycles, emission_sampling="NONE")
         scene.world, scene.camera.data.lens = None, studio.lens.focal_length_mm
         scene.cycles.use_light_tree = scene.cycles.use_denoising = False
         scene.cycles.sample_clamp_direct = scene.cycles.sample_clamp_indirect = 0  # not linear
         scene.cycles.light_sampling_threshold = 0  # it would skip a small source as too faint
         layer = next(layer for layer in scene.view_layers if layer.use)
 
-        layer.use_pass_normal = True
-        passes = studio.passes()
-        layer.use_pass_normal = False
-        world_normals = np.stack([passes[f"Normal.{axis}"] for axis in "XYZ"], -1)
-        normals = world_normals @ np.array(scene.camera.matrix_world.to_3x3(), np.float32)
-        subject_m = subject_m or _middle_depth(studio.depth_m(passes))
+        seed, truth = scene.cycles.seed, studio.sharp(studio.lens.focal_length_mm)
+        scene.cycles.seed, truth = seed, dataclasses.replace(truth, radiance=None)
+        subject_m = subject_m or _middle_depth(truth.depth_m)
         scale = subject_m / display.distance_m / studio.metres_per_unit
 
         mesh = bpy.data.meshes.new("afterlens display")
@@ -96,7 +90,7 @@ def darkroom(
         glass.visible_camera = glass.visible_shadow = False
         glass.lightgroup = layer.lightgroups.add(name=_GROUP).name
         scene.collection.objects.link(glass)
-        yield Darkroom(studio, display, glass, normals)
+        yield Darkroom(studio, display, glass, truth)
 
 
 def _middle_depth(depth_m: np.ndarray) -> float:

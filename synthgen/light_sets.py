@@ -7,14 +7,17 @@ import bpy
 import numpy as np
 
 from imaging.display import Display
-from imaging.folders import check_free, new_folder
-from imaging.light_set import TRUE_NORMALS, LightSet, Lit, Role, write_light_set_manifest
-from imaging.progress import Progress, part, silent
+from imaging.folders import new_folder
+from imaging.light_set import LightSet, Lit, Role, write_light_set_manifest
+from imaging.progress import Progress, silent
 from imaging.tone import LUMINANCE
-from synthgen import cycles, scenes, screen, shelves
+from synthgen import screen
 from synthgen.config import LightSetConfig, SourceConfig
 from synthgen.darkroom import darkroom
 from synthgen.image_files import read_codes, write_picture
+from synthgen.recipe import Recipe
+from synthgen.runs import render_here
+from synthgen.truth import write_truth
 
 
 def generate(
@@ -25,19 +28,7 @@ def generate(
     progress: Progress = silent,
 ) -> list[Path]:
     """Render `source.count` light sets and return their folders. Replaces Blender's open file."""
-    check_free(out)
-    display, folders = display or Display(), source.folders(out)
-    for index, folder in enumerate(folders):
-        rng = np.random.default_rng([source.seed, index, 2])
-        if source.blend:
-            scene, subject_m = scenes.open_blend(source.blend), config.subject_m
-            if config.camera:
-                scene.camera = scene.objects.get(config.camera)
-        else:
-            scene, subject_m = shelves.shelf(rng, display.distance_m), display.distance_m
-        share = part(progress, index / source.count, (index + 1) / source.count)
-        render_light_set(scene, folder, config, display, rng, subject_m, share)
-    return folders
+    return render_here(out, Recipe("display", (source, config, display or Display())), progress)
 
 
 def _lights(
@@ -75,12 +66,22 @@ def render_light_set(
     progress: Progress = silent,
 ) -> None:
     """Photograph a scene under a display into a new light set. The scene is left as it was."""
+    with new_folder(out) as folder:
+        write_light_set(scene, folder, config, display, rng, subject_m, progress)
+    progress("done", 1)
+
+
+def write_light_set(
+    scene: bpy.types.Scene,
+    folder: Path,
+    config: LightSetConfig,
+    display: Display,
+    rng: np.random.Generator,
+    subject_m: float | None,
+    progress: Progress,
+) -> None:
     patterns = [screen.picture(display, display.light(read_codes(p))) for p in config.patterns]
-    size = config.size or cycles.picture_size(scene)
-    with (
-        new_folder(out) as folder,
-        darkroom(scene, display, size, config.samples, subject_m) as room,
-    ):
+    with darkroom(scene, display, config.size, config.samples, subject_m) as room:
         lights = _lights(folder, display, config, rng)
         total = len(lights) + len(patterns) + 1
         glow = display.black_level * room.under(screen.picture(display, np.ones((32, 64, 3))))
@@ -104,9 +105,8 @@ def render_light_set(
         if patterns:
             photograph(folder / "photos" / "black.exr", 0 * glow, exposure)
 
-        write_picture(folder / TRUE_NORMALS, room.normals.astype(np.float16))
+        write_truth(folder, room.truth)
         made_with = {"blender": bpy.app.version_string, "samples": config.samples}
         write_light_set_manifest(
             LightSet(folder, display, (*lights, black), room.view_deg), made_with
         )
-    progress("done", 1)

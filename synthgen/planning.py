@@ -1,13 +1,14 @@
 """Choosing each frame's focus, aperture and exposure for a scene."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from imaging.errors import InputError
 from imaging.optics import Lens, exposure_stops
 from imaging.values import per_frame
+from synthgen import sections
 from synthgen.config import StackConfig
 
 BLUR_STEP_PX = 3.0
@@ -27,13 +28,16 @@ class Plan:
     shots: tuple[Shot, ...]
     novel: tuple[Shot, ...]
     ev_offset: float
+    sections: dict[str, list[int]] = field(default_factory=dict)  # places in `shots`
 
     def shutter_s(self, shot: Shot) -> float:
         return 2 ** (shot.ev - self.ev_offset - exposure_stops(1, shot.f_number))
 
 
-def plan_stack(config: StackConfig, lens: Lens, depth_m: np.ndarray, hdr: bool) -> Plan:
-    """Fill in the settings that `config` leaves open, for a scene with this depth map."""
+def focus_distances(
+    config: StackConfig, lens: Lens, depth_m: np.ndarray
+) -> tuple[tuple[float, ...], float]:
+    """Each frame's focus for a scene with this depth map, and an f-number that suits the steps."""
     count = config.frame_count
     near, far = np.percentile(1 / depth_m, [99.5, 0.5])  # dioptres
     if near == 0 and not (config.focus_m or config.focus_range_m):
@@ -51,7 +55,12 @@ def plan_stack(config: StackConfig, lens: Lens, depth_m: np.ndarray, hdr: bool) 
             "distances and the scene's unit scale"
         )
     step = lens.blur_px_per_dioptre((near + far) / 2, 1) * (near - far) / max(count - 1, 4)
-    widest = float(np.clip(step / BLUR_STEP_PX, 1, 22))
+    return focus, float(np.clip(step / BLUR_STEP_PX, 1, 22))
+
+
+def plan_sweep(config: StackConfig, focus: tuple[float, ...], widest: float, hdr: bool) -> Plan:
+    """Fill in the apertures and exposures that `config` leaves open."""
+    count = len(focus)
     automatic = tuple(
         round(widest * 1.41 ** (i % 2 * config.vary_aperture), 1) for i in range(count)
     )
@@ -68,6 +77,29 @@ def plan_stack(config: StackConfig, lens: Lens, depth_m: np.ndarray, hdr: bool) 
 
     shots = tuple(Shot(*map(float, s)) for s in zip(focus, apertures, exposures, strict=True))
     return Plan(shots, _novel_shots(shots, config.novel), offset)
+
+
+def plan_in_grid(
+    config: StackConfig,
+    focus: tuple[float, ...],
+    moderate: float,
+    radiance: np.ndarray,
+    rng: np.random.Generator,
+) -> Plan:
+    """The paper's grid, or a stack from it. Its middle aperture is `moderate`, if the widest then
+    stays within f/1."""
+    side, focus = len(focus), tuple(sorted(focus))
+    exposures = sorted(config.ev) or np.linspace(*sections.exposure_bounds(radiance), side).tolist()
+    closing = 2 ** ((exposures[-1] - np.array(exposures[::-1])) / 2)
+    apertures = sorted(config.f_number) or max(1, moderate / closing[side // 2]) * closing
+    if config.f_number and not config.ev:  # F_V needs the two axes to have the same steps
+        stops = 2 * np.log2(np.divide(apertures[::-1], apertures[0]))
+        exposures = (np.mean(exposures) + stops.mean() - stops).tolist()
+    chosen = sections.points(config.sampling, config.pattern, side, rng)
+    shots = tuple(Shot(float(focus[f]), float(apertures[a]), exposures[e]) for f, a, e in chosen)
+    named = sections.sections(side, rng) if config.sampling == "grid" else {}
+    frames = {name: [chosen.index(point) for point in points] for name, points in named.items()}
+    return Plan(shots, _novel_shots(shots, config.novel), EV_OFFSET, frames)
 
 
 def _novel_shots(shots: tuple[Shot, ...], count: int) -> tuple[Shot, ...]:

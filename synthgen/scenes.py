@@ -1,28 +1,18 @@
-"""Scenes to render: a procedural still life, or a user's .blend file."""
+"""A procedural still life, from a macro subject to a hall."""
 
-from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
 from mathutils import Vector
 
-from imaging.errors import InputError
 from synthgen import materials, shapes, textures
 from synthgen.config import Lighting
 from synthgen.quiet import quiet
+from synthgen.shapes import add
+from synthgen.stock import Stock, show_sky
 
-
-def open_blend(path: Path) -> bpy.types.Scene:
-    """Load a file in place of the open one, without running its scripts."""
-    if not path.is_file():
-        raise InputError(f"{path} does not exist")
-    try:
-        with quiet():
-            bpy.ops.wm.open_mainfile(filepath=str(path.resolve()), load_ui=False, use_scripts=False)
-    except RuntimeError as error:
-        raise InputError(f"{path} is not a file that this Blender opens: {error}".strip()) from None
-    return bpy.context.scene
+SIZE = 384, 256
 
 
 def empty_scene() -> bpy.types.Scene:
@@ -35,60 +25,67 @@ def empty_scene() -> bpy.types.Scene:
     return scene
 
 
-def add(
-    scene: bpy.types.Scene,
-    data: bpy.types.ID,
-    location: Any,
-    rotation: Any = (0, 0, 0),
-    size: float = 1.0,
-    material: bpy.types.Material | None = None,
-) -> bpy.types.Object:
-    thing = bpy.data.objects.new(data.name, data)
-    thing.location, thing.rotation_euler, thing.scale = location, rotation, (size,) * 3
-    if material:
-        data.materials.append(material)
-    scene.collection.objects.link(thing)
-    return thing
-
-
-def still_life(rng: np.random.Generator, lighting: Lighting) -> bpy.types.Scene:
-    """Objects on and above a floor, before a wall, at any scale from a table top to a room."""
+def stage(stock: Stock, blur_glossy: float) -> bpy.types.Scene:
+    """An empty scene with the few bounces that ours need."""
     scene = empty_scene()
-    scene.render.resolution_x, scene.render.resolution_y = 384, 256
-    scene.cycles.max_bounces, scene.cycles.blur_glossy = 3, 2.0
+    scene.render.resolution_x, scene.render.resolution_y = SIZE
+    scene.cycles.max_bounces, scene.cycles.blur_glossy = 3, blur_glossy
     scene.cycles.caustics_reflective = scene.cycles.caustics_refractive = False
+    if stock.varied or stock.models:  # glass needs more
+        scene.cycles.max_bounces, scene.cycles.diffuse_bounces = 8, 2
+    return scene
+
+
+def still_life(
+    rng: np.random.Generator, lighting: Lighting, stock: Stock | None = None
+) -> bpy.types.Scene:
+    """Objects on and above a floor, before a wall or the sky."""
+    stock = stock or Stock()
+    scene = stage(stock, 2.0)
     scene.cycles.use_light_tree = False  # slower than it is worth for three lights
-    near = float(np.exp(rng.uniform(np.log(0.35), np.log(1.4))))
+    near = float(np.exp(rng.uniform(*np.log((0.1, 3) if stock.varied else (0.35, 1.4)))))
     far = near * rng.uniform(1.8, 2.4 + 1.8 * near)
-    pitch = rng.choice([0, rng.uniform(0, 0.25)])
+    if stock.varied:
+        scene.camera.data.lens = round(rng.uniform(28, min(100, 350 * near)))
+        scene.camera.data.clip_end = 10 * far
+    wide = 50 / scene.camera.data.lens
+    pitch = rng.choice([0, rng.uniform(0, 0.25)]) * wide
     scene.camera.rotation_euler.x -= pitch
-    floor_z = -near * (0.24 + 1.1 * pitch) * rng.uniform(1, 1.5)
+    floor_z = -near * (0.24 * wide + 1.1 * pitch) * rng.uniform(1, 1.5)
+    hdri = stock.pick(rng, stock.hdris)
 
     def backdrop(location: Any, rotation: Any, distance: float) -> None:
         size = 4 * far
-        material = materials.surface(rng, size / distance * rng.uniform(0.7, 2.2), 0.04, 0.08)
+        material = stock.surface(rng, size / distance / wide * rng.uniform(0.7, 2.2), 0.04, 0.08)
         add(scene, shapes.shape("plane", rng), location, rotation, size, material)
 
     backdrop((0, 0, floor_z), (0, 0, 0), (near + far) / 2.5)
-    backdrop((0, far, 0), (np.pi / 2, 0, rng.normal(0, 0.15)), far)
+    if not ((hdri or stock.varied) and rng.random() < (0.6 if hdri else 0.08)):
+        backdrop((0, far, 0), (np.pi / 2, 0, rng.normal(0, 0.15)), far)
     if rng.random() < 0.2:
         side = rng.choice([-1, 1])
-        backdrop((side * far * 0.2, far, 0), (np.pi / 2, 0, -side * rng.uniform(0.7, 1.3)), far)
+        corner = (side * far * 0.2 * wide, far, 0)
+        backdrop(corner, (np.pi / 2, 0, -side * rng.uniform(0.7, 1.3)), far)
 
     for _ in range(rng.integers(7, 18)):
         y = 1 / rng.uniform(1.1 / far, 0.93 / near)
-        size = y * rng.uniform(0.025, 0.085)
-        kind = shapes.KINDS[rng.integers(len(shapes.KINDS))]
-        material = materials.surface(rng, rng.uniform(0.1, 0.5), 0.35, 0.4)
+        size = y * wide * rng.uniform(0.025, 0.085)
+        if stock.varied and rng.random() < 0.15:
+            size *= 2
+        kind = stock.kind(rng, shapes.KINDS)
+        material = stock.surface(rng, rng.uniform(0.1, 0.5), 0.35, 0.4)
         if rng.random() < 0.45:
             z, rotation = floor_z + 0.85 * size, np.array([0, 0, rng.normal(0, 0.7)])
         else:
-            z = rng.uniform(floor_z + size, max(y * (0.22 - pitch), floor_z + 2 * size))
+            z = rng.uniform(floor_z + size, max(y * (0.22 * wide - pitch), floor_z + 2 * size))
             rotation = rng.uniform(0, 2 * np.pi, 3)
-        location = (y * rng.uniform(-0.36, 0.36), y, z)
-        add(scene, shapes.shape(kind, rng), location, rotation, size, material)
+        location = (y * wide * rng.uniform(-0.36, 0.36), y, z)
+        stock.put(scene, rng, shapes.shape(kind, rng), material, location, rotation, size)
 
     _light(scene, rng, lighting, near, far, floor_z)
+    if hdri:
+        show_sky(scene.world, hdri, rng.uniform(0, 2 * np.pi))
+        bpy.data.lights.remove(bpy.data.lights["sun"])
     return scene
 
 

@@ -5,13 +5,17 @@ import numpy as np
 from mathutils import Matrix, Vector
 
 from synthgen import materials, shapes
-from synthgen.scenes import add, empty_scene
+from synthgen.scenes import stage
+from synthgen.shapes import add
+from synthgen.stock import Stock
 
 _KINDS = (*shapes.KINDS, "ball", "vase", "dish", "dish", "pebble", "pebble")
 
 
-def _finish(rng: np.random.Generator, glossy_share: float, size: float) -> bpy.types.Material:
-    material = materials.surface(rng, rng.uniform(0.1, 0.4), 0.55, 0)
+def _finish(
+    stock: Stock, rng: np.random.Generator, glossy_share: float, size: float
+) -> bpy.types.Material:
+    material = stock.surface(rng, rng.uniform(0.1, 0.4), 0.55, 0)
     shader = materials.shader_of(material)
     if rng.random() < glossy_share:
         metal = rng.random() < 0.3
@@ -25,11 +29,11 @@ def _finish(rng: np.random.Generator, glossy_share: float, size: float) -> bpy.t
     return material
 
 
-def shelf(rng: np.random.Generator, distance_m: float) -> bpy.types.Scene:
-    scene = empty_scene()
-    scene.render.resolution_x, scene.render.resolution_y = 384, 256
-    scene.cycles.max_bounces, scene.cycles.blur_glossy = 3, 1.0
-    scene.cycles.caustics_reflective = scene.cycles.caustics_refractive = False
+def shelf(
+    rng: np.random.Generator, distance_m: float, stock: Stock | None = None
+) -> bpy.types.Scene:
+    stock = stock or Stock()
+    scene = stage(stock, 1.0)
     scene.camera.data.lens = rng.uniform(52, 80)
     half_width = distance_m * 18 / scene.camera.data.lens
     pitch = rng.uniform(0, 0.35)
@@ -40,7 +44,7 @@ def shelf(rng: np.random.Generator, distance_m: float) -> bpy.types.Scene:
 
     back = distance_m + half_width * rng.uniform(0.7, 1.4)
     for location, turn in (((0, distance_m, floor_z), 0), ((0, back, 0), np.pi / 2)):
-        matte = materials.surface(rng, rng.uniform(1, 3), 0.5, 0.1)
+        matte = stock.surface(rng, rng.uniform(1, 3), 0.5, 0.1)
         if rng.random() < 0.4:
             matte, shader = materials.principled("cloth")
             shader.inputs["Base Color"].default_value = (*[rng.uniform(0.01, 0.08)] * 3, 1)
@@ -48,7 +52,9 @@ def shelf(rng: np.random.Generator, distance_m: float) -> bpy.types.Scene:
         add(scene, shapes.shape("plane", rng), location, (turn, 0, 0), 2.2 * half_width, matte)
 
     riser = half_width * rng.uniform(0.1, 0.4)
-    step = add(scene, shapes.shape("cube", rng), (0, back, floor_z), material=_finish(rng, 0.1, 0))
+    step = add(
+        scene, shapes.shape("cube", rng), (0, back, floor_z), material=_finish(stock, rng, 0.1, 0)
+    )
     step.scale = (2.2 * half_width, back - distance_m - 0.08 * half_width, riser)
 
     for row, count in enumerate((rng.integers(2, 5), rng.integers(2, 5))):
@@ -56,12 +62,13 @@ def shelf(rng: np.random.Generator, distance_m: float) -> bpy.types.Scene:
             size = half_width * rng.uniform(0.75, 1.1) * (0.85 + 0.35 * row) / max(count, 2.6)
             y = distance_m + half_width * (0.7 * row - 0.32 + rng.normal(0, 0.06))
             z = floor_z + 0.85 * size + row * riser
-            kind = _KINDS[rng.integers(len(_KINDS))]
+            kind = stock.kind(rng, _KINDS)
             rotation = rng.normal(0, (0.1, 0.1, 0.5))
             if kind in ("dish", "pebble", "ring"):  # these face the display, and catch its light
                 rotation += (np.pi / 2 - pitch - 0.2, 0, 0)
             elif kind == "monkey":
                 rotation -= (np.pi / 2, 0, 0)
             location = (place * half_width * y / distance_m, y, z)
-            add(scene, shapes.shape(kind, rng), location, rotation, size, _finish(rng, 0.8, size))
+            mesh, material = shapes.shape(kind, rng), _finish(stock, rng, 0.8, size)
+            stock.put(scene, rng, mesh, material, location, rotation, size)
     return scene

@@ -5,6 +5,7 @@ from cards import Cards
 from hypothesis import settings
 
 from afterlens.cli import main
+from afterlens.extension import build_extension
 from imaging.open_stack import open_stack
 from imaging.refocus_files import save_result
 from learning.taf.fit import fit
@@ -41,6 +42,11 @@ def result_folder(result, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cards") / "result"
     save_result(result, folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def zip_file(tmp_path_factory):
+    return build_extension(tmp_path_factory.mktemp("dist"))
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ def card(distance_m=0.4, kind="plane", size=1.0):
     material, shader = materials.principled("white")
     shader.inputs["Base Color"].default_value = (1, 1, 1, 1)
     shader.inputs["Specular IOR Level"].default_value = 0
-    scenes.add(
+    shapes.add(
         scene, shapes.shape(kind, RNG), (0, distance_m, 0), (np.pi / 2, 0, 0), size, material
     )
     return scene
@@ -101,8 +101,8 @@ def test_the_left_of_a_pattern_lights_the_right_of_the_picture_in_its_colour():
     light[:, 0] = (1, 0.5, 0)
     with darkroom(card(kind="ball", size=0.06), DISPLAY, (16, 16), 64, 0.4) as room:
         picture = room.under(screen.picture(DISPLAY, light))
-        assert room.normals[8, 12, 0] > 0.4
-        assert room.normals[3, 8, 1] > 0.4
+        assert room.truth.normals[8, 12, 0] > 0.4
+        assert room.truth.normals[3, 8, 1] > 0.4
     assert picture[:, 8:].sum() > 1.5 * picture[:, :8].sum()
     assert picture.sum((0, 1)) / picture[..., 0].sum() == pytest.approx((1, 0.5, 0), abs=0.02)
 
@@ -122,7 +122,7 @@ def test_a_patterns_render_is_the_weighted_sum_of_the_basis_and_of_the_tiles(tmp
     scene = card(0.5)
     scene.cycles.max_bounces, (gloss, shader) = 2, materials.principled("gloss")
     shader.inputs["Roughness"].default_value = 0.35
-    scenes.add(scene, shapes.shape("ball", RNG), (0, 0.42, 0), size=0.04, material=gloss)
+    shapes.add(scene, shapes.shape("ball", RNG), (0, 0.42, 0), size=0.04, material=gloss)
     render_light_set(scene, tmp_path / "s", config, display, RNG, 0.4)
     light_set = open_lights(tmp_path / "s")
     photos = read_photographs(tmp_path / "s" / "photos", 2).light * (levels @ display.tile_shares())
@@ -163,10 +163,10 @@ def test_a_scenes_own_light_stays_out_and_the_scene_is_left_as_it_was():
     with darkroom(scene, DISPLAY, (8, 8), 16, None) as room:
         dark = room.under(dots)
     lamp, glow = (
-        scenes.add(scene, bpy.data.lights.new("lamp", "POINT"), (0, 0, 0)),
+        shapes.add(scene, bpy.data.lights.new("lamp", "POINT"), (0, 0, 0)),
         materials.glowing(np.ones(3), 50),
     )
-    scenes.add(scene, shapes.shape("ball", RNG), (0.4, 0.2, 0), size=0.05, material=glow)
+    shapes.add(scene, shapes.shape("ball", RNG), (0.4, 0.2, 0), size=0.05, material=glow)
     scene.world = bpy.data.worlds.new("sky")
     before = state()
     with darkroom(scene, DISPLAY, (8, 8), 16, None) as room:

@@ -10,7 +10,6 @@ import bpy
 import numpy as np
 import pytest
 
-from afterlens.extension import build_extension
 from imaging.display import Display
 from imaging.options import from_arguments, to_arguments
 from learning.metrics import psnr
@@ -20,11 +19,6 @@ from learning.taf.render import render
 from synthgen.config import LightSetConfig
 
 ROOT = Path(__file__).parents[1]
-
-
-@pytest.fixture(scope="module")
-def zip_file(tmp_path_factory):
-    return build_extension(tmp_path_factory.mktemp("dist"))
 
 
 def run_inside(zip_file, home, python, *options):

@@ -40,7 +40,7 @@ def ball(tmp_path_factory):
     material, shader = materials.principled("glaze")
     shader.inputs["Base Color"].default_value = (0.4, 0.05, 0.03, 1)
     shader.inputs["Roughness"].default_value = 0.25
-    scenes.add(scene, shapes.shape("ball", rng), (0, 0.45, 0), size=0.1, material=material)
+    shapes.add(scene, shapes.shape("ball", rng), (0, 0.45, 0), size=0.1, material=material)
     write_patterns(MODEL, folder / "patterns")
     patterns = tuple(sorted((folder / "patterns").glob("[0-9].png")))
     config = LightSetConfig(8, patterns=patterns, size=(65, 63), samples=24)

@@ -21,7 +21,7 @@ QUICK = ("--size", 48, 32, "--samples", 2, "--frames", 2)
 @pytest.fixture
 def undenoised(monkeypatch):
     """Measure what Cycles traces. Some builds of Blender have no denoiser either."""
-    monkeypatch.setattr(cycles._cycles, "with_openimagedenoise", False)
+    monkeypatch.setattr(cycles, "has_denoiser", lambda: False)
 
 
 def glowing_card(location, size, radiance, metres_per_unit=1.0):
@@ -30,7 +30,7 @@ def glowing_card(location, size, radiance, metres_per_unit=1.0):
     scene.camera.data.clip_end = 1e4
     glow = materials.glowing(np.ones(3), radiance)
     location, size = np.array(location) / metres_per_unit, size / metres_per_unit
-    scenes.add(scene, shapes.shape("plane", RNG), location, (np.pi / 2, 0, 0), size, glow)
+    shapes.add(scene, shapes.shape("plane", RNG), location, (np.pi / 2, 0, 0), size, glow)
     return scene
 
 

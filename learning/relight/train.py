@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from imaging.dataset import split_of
 from imaging.display import Display
 from imaging.errors import InputError
 from imaging.folders import new_file
@@ -58,6 +59,8 @@ def train_model(
     """
     config, rig = config or TrainConfig(), rig or (sets[0].rig if sets else Display())
     device = choose_device(config.device)
+    if sets and not (sets := [s for s in sets if split_of(s.folder) != "test"]):
+        raise InputError("all these sets are in a dataset's test split, which is never trained on")
     for light_set in sets:
         if reason := difference(light_set.rig, rig):
             raise InputError(f"{light_set.folder} does not suit the model's rig: {reason}")
@@ -96,12 +99,13 @@ def _load(sets: Sequence[LightSet], rig: Rig, config: TrainConfig, progress: Pro
     for index, light_set in enumerate(sets):
         progress(f"reading {light_set.folder.name}", index / len(sets))
         examples.append(load_example(light_set, min(MAX_VALUES, _ALL_SETS // len(sets))))
-    held = min(len(sets) // 4, 3)
-    validation = examples[len(sets) - held :] or [
+    held = [index for index, one in enumerate(sets) if split_of(one.folder) == "val"]
+    held = held or list(range(len(sets) - min(len(sets) // 4, 3), len(sets)))
+    validation = [examples[index] for index in held] or [
         simulate(rig, np.random.default_rng([config.seed, i, 4]), config.method != "default")
         for i in range(6)
     ]
-    return _Data(rig, examples[: len(sets) - held], validation)
+    return _Data(rig, [e for index, e in enumerate(examples) if index not in held], validation)
 
 
 def _validation(data: _Data, model: Model | PaperModel, device: str) -> dict[str, float]:

@@ -84,3 +84,4 @@ class TrainConfig:
     examples: int = option(720, "how many stacks to simulate from the scenes")
     depth_steps: int = option(8000, "training steps of the depth network")
     polish_steps: int = option(5000, "training steps of the polishing network")
+    carry_on: bool = option(False, "start from the shipped networks, not from random ones")

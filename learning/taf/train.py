@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from imaging.dataset import split_of
 from imaging.errors import InputError
 from imaging.exr import read_exr
 from imaging.folders import new_file
@@ -25,6 +26,7 @@ from learning.taf.views import Views
 from learning.training import Schedule, claim_run, train
 
 _VIEW_FIELDS = ("radiance", "noise", "seen", "clipped", "ev")
+_RATE_NEW, _RATE_CARRIED = 0.008, 0.003
 
 
 def train_networks(
@@ -32,11 +34,16 @@ def train_networks(
 ) -> Path:
     """Train on the output of `afterlens synth rgbd`, and return the file of weights."""
     folders = sorted(path.parents[1] for path in scenes.glob(f"[!.]*/{TRUE_DEPTH}"))
+    folders = [folder for folder in folders if split_of(folder) == "train"]
     if not folders:
         raise InputError(f"{scenes} has no scenes: render some with `afterlens synth rgbd`")
-    claim_run(out, "afterlens.taf-training", {"scenes": len(folders), **dataclasses.asdict(config)})
+    settings = {name: value for name, value in dataclasses.asdict(config).items() if value}
+    claim_run(out, "afterlens.taf-training", {"scenes": len(folders), **settings})
     torch.manual_seed(0)
     networks = Networks()
+    if config.carry_on:
+        networks.load_state_dict(load_file(WEIGHTS))
+    rate = _RATE_CARRIED if config.carry_on else _RATE_NEW
 
     def example(index: int) -> dict[str, Tensor]:
         folder = folders[index % len(folders)]
@@ -64,7 +71,7 @@ def train_networks(
         networks.depth,
         samples,
         (4, 128),
-        config.depth_steps,
+        Schedule(config.depth_steps, rate=rate),
         out / "depth",
         part(progress, 0.15, 0.6),
     )
@@ -90,7 +97,7 @@ def train_networks(
         networks.polish,
         samples,
         (8, 64),
-        config.polish_steps,
+        Schedule(config.polish_steps, rate=rate),
         out / "polish",
         part(progress, 0.75, 1),
     )
@@ -126,7 +133,7 @@ def _fit(
     network: DepthNetwork | PolishNetwork,
     samples: list[Tensor],
     batch: tuple[int, int],
-    steps: int,
+    schedule: Schedule,
     stem: Path,
     progress: Progress,
 ) -> None:
@@ -148,4 +155,4 @@ def _fit(
         pieces = [crop(samples[i], rng) for i in rng.integers(len(samples), size=count)]
         return network.loss(torch.stack(pieces).float().permute(0, 3, 1, 2))
 
-    train(network, loss, Schedule(steps), stem.with_suffix(".checkpoint.safetensors"), progress)
+    train(network, loss, schedule, stem.with_suffix(".checkpoint.safetensors"), progress)
