@@ -1,6 +1,7 @@
 """How models trained in simulation do on real light sets and stacks, as a report."""
 
 import dataclasses
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -20,17 +21,22 @@ from learning.validation import FIGURES, PAGE, ValidateConfig
 FORMAT, VERSION = "afterlens.validation", 1
 
 
-def _opened(path: Path, options: StackOptions) -> list[LightSet | Stack]:
-    """A light set, a stack, or a folder of them."""
+def _opened(path: Path, options: StackOptions, depth: int = 0) -> list[LightSet | Stack]:
+    """A light set, a stack, or those in a folder and in its folders."""
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if is_light_set(path):
         return [open_lights(path)]
     inner = natural_order(filter(Path.is_dir, path.glob("[!.]*")))
     marks = ("stack.json", "stack.csv", JOURNAL, "para")
-    if not inner or find_pictures(path) or any((path / mark).exists() for mark in marks):
+    if (
+        not inner
+        or depth == 2
+        or find_pictures(path)
+        or any((path / mark).exists() for mark in marks)
+    ):
         return [open_stack(path, options)]
-    return [open_lights(p) if is_light_set(p) else open_stack(p, options) for p in inner]
+    return [one for folder in inner for one in _opened(folder, options, depth + 1)]
 
 
 def validate(
@@ -47,13 +53,20 @@ def validate(
     data = list({d.folder.resolve(): d for p in paths for d in _opened(p, options)}.values())
     if options != StackOptions() and sum(isinstance(d, Stack) for d in data) != 1:
         raise InputError("a stack's options need exactly one stack: give others a stack.csv")
-    from learning.relight.sim_to_real import validate_lights
-    from learning.taf.sim_to_real import validate_stack
+    from learning.relight.sim_to_real import check_lights, validate_lights
+    from learning.taf.sim_to_real import check_stack, validate_stack
+
+    for one in data:  # before any of the long work
+        if isinstance(one, Stack):
+            check_stack(one)
+        else:
+            check_lights(one, config)
 
     record: dict[str, Any] = {"tune_steps": config.tune_steps, "light_sets": [], "stacks": []}
     pictures: dict[str, list[Any]] = {"light_sets": [], "stacks": []}
+    above = os.path.commonpath([one.folder.resolve().parent for one in data])
     for index, one in enumerate(data):
-        name = one.folder.resolve().name
+        name = one.folder.resolve().relative_to(above).as_posix()
         share = part(progress, index / len(data), (index + 0.999) / len(data))
 
         def named(step: str, fraction: float, name: str = name, share: Progress = share) -> None:
@@ -62,9 +75,7 @@ def validate(
         if isinstance(one, Stack):
             kind, found = "stacks", validate_stack(one, config, named)
         else:
-            others = [
-                d for d in data if isinstance(d, LightSet) and d is not one and len(d.pictures) > 1
-            ]
+            others = [d for d in data if isinstance(d, LightSet) and d is not one]
             kind, found = "light_sets", validate_lights(one, others, config, named)
         compared = {
             c.name: dataclasses.asdict(c) | {"verdict": c.verdict} for c in found.comparisons

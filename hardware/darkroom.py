@@ -51,7 +51,7 @@ class Darkroom:
     def black(self, shutter_s: Shutter) -> np.ndarray:
         """One for each exposure time, so that the camera's own black level cancels too."""
         if shutter_s not in self._blacks:
-            name = f"black-{len(self._blacks)}"
+            name = f"black-{shutter_s or 0:g}s"
             self._blacks[shutter_s] = self.picture(name, self.studio.grey(0), shutter_s).light
         return self._blacks[shutter_s]
 
@@ -61,7 +61,7 @@ class Darkroom:
         if shutter_s in self.gains:
             return
         black = self.black(shutter_s)
-        other = self.picture(f"gain-{len(self.gains)}", codes, shutter_s)
+        other = self.picture(f"gain-{shutter_s or 0:g}s", codes, shutter_s)
         bright = np.maximum(known.light, other.light).max(-1) > 0.8
         usable = cv2.dilate(np.uint8(bright), np.ones((3, 3))) == 0
         new, old = (

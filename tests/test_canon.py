@@ -3,7 +3,9 @@
 import json
 import locale
 import math
+import tempfile
 from functools import cache
+from pathlib import Path
 
 import gphoto2 as gp
 import numpy as np
@@ -131,7 +133,14 @@ def test_each_frame_has_its_planned_settings(
     assert [file.read_bytes() for file in kept] == list(canon.card.values())[-len(kept) :]
 
 
-def test_a_fault_at_any_step_loses_no_finished_frame(shared, lens, tmp_path):
+@pytest.fixture
+def quick_folder():
+    """In memory where that is possible: thousands of synchronous writes take long on a disk."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as name:
+        yield Path(name)
+
+
+def test_a_fault_at_any_step_loses_no_finished_frame(shared, lens, quick_folder):
     plan = StackPlanConfig(0.345, 0.355, lens, 2, shutter_s=1 / 2)
 
     def run(out, canon):
@@ -142,11 +151,11 @@ def test_a_fault_at_any_step_loses_no_finished_frame(shared, lens, tmp_path):
 
     clean = fresh()
     before = clean.settings()
-    run(tmp_path / "clean", clean)
+    run(quick_folder / "clean", clean)
     faults, interrupted = (gp.GP_ERROR_IO, KeyboardInterrupt(), gp.GP_ERROR), 0
     print(f"{clean.calls} calls")
     for call in range(1, clean.calls + 1):
-        canon, out = fresh(), tmp_path / str(call)
+        canon, out = fresh(), quick_folder / str(call)
         canon.faults[call] = faults[call % 3]
         try:
             run(out, canon)
@@ -165,7 +174,7 @@ def test_a_fault_at_any_step_loses_no_finished_frame(shared, lens, tmp_path):
         assert len(canon.card) <= len(clean.card) + 2  # at most one is taken again
         assert canon.settings() == before
         text = (out / "stack.json").read_text().replace("~2", "")
-        assert text == (tmp_path / "clean" / "stack.json").read_text()
+        assert text == (quick_folder / "clean" / "stack.json").read_text()
     assert interrupted > 0.7 * clean.calls
 
 

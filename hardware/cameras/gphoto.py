@@ -2,6 +2,7 @@
 
 import contextlib
 import locale
+import time
 from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any
@@ -27,6 +28,7 @@ _LOST = {
     gp.GP_ERROR_TIMEOUT,
 }
 _BUSY_TRIES, _SET_TRIES, _PAUSE_S, _QUIET_S, _FILE_S = 40, 4, 0.25, 1.0, 30.0
+_MOST_EVENTS = 500
 _FOCUS_PAUSE_S = {1: 0.1, 2: 0.15, 3: 0.3}  # the call returns before the lens stops
 _JPEG = ("L", "Large Fine JPEG")  # libgphoto2 shortened its names in 2024
 _FORMATS = {"jpeg": _JPEG, "raw": ("RAW",), "both": tuple(f"RAW + {name}" for name in _JPEG)}
@@ -100,8 +102,7 @@ class GPhotoCamera(Camera):
                 if error.code != gp.GP_ERROR_CAMERA_BUSY:
                     raise CameraError(f"the camera could not {purpose} ({error})") from None
             with contextlib.suppress(gp.GPhoto2Error):  # it stays busy until its events are read
-                while self._event(0):
-                    pass
+                self._read_events()
             self.wait(_PAUSE_S)
         raise CameraError(
             f"the camera stays too busy to {purpose}: close its menus, check its card"
@@ -114,10 +115,14 @@ class GPhotoCamera(Camera):
             self._added.append((data.folder, data.name))
         return kind != gp.GP_EVENT_TIMEOUT
 
+    def _read_events(self) -> None:
+        for _ in range(_MOST_EVENTS):  # in live view they may never end
+            if not self._event(0):
+                break
+
     def _drain(self) -> None:
         """Reading events is also what refreshes the library's copy of the settings."""
-        while self._call("report its events", self._event, 0):
-            pass
+        self._call("report its events", self._read_events)
 
     def _widget(self, control: str) -> Any:
         def fetch() -> Any:
@@ -232,8 +237,10 @@ class GPhotoCamera(Camera):
                 return
             elif quiet_s > _FILE_S + 2 * self._shutter_s:  # noise reduction doubles the time
                 raise CameraError("the camera sent no picture: its card may be full or locked")
-            elif not self._call("send the picture", self._event, _PAUSE_S):
-                quiet_s += _PAUSE_S
+            else:
+                began = time.monotonic()
+                heard = self._call("send the picture", self._event, _PAUSE_S)
+                quiet_s += time.monotonic() - began if heard else _PAUSE_S
                 self.wait(0)
 
     def _start_live_view(self) -> None:

@@ -31,7 +31,7 @@ def noise(example: Example) -> float | None:
 
 
 def exponent(example: Example) -> float | None:
-    """The power p for which the more matte half of the pixels best follow (n · l)^p."""
+    """The power p for which the most matte tenth of the pixels best follow (n · l)^p."""
     pixels = _some(protocol.grey(example, "points")[:, protocol.inside(example)])
     lit = (pixels > 0.1 * pixels.mean(0)) & (pixels > 0) & (pixels < 1)
     usable = (lit.mean(0) > 0.8) & (pixels.mean(0) > 0.02)
@@ -44,7 +44,9 @@ def exponent(example: Example) -> float | None:
     for power in _EXPONENTS:
         normals = np.einsum("pij,jp->ip", inverse, lights.T @ (lit * pixels ** (1 / power)))
         errors = lit * ((lights @ normals).clip(min=0) ** power - pixels)
-        misfits.append(np.median(np.linalg.norm(errors, axis=0) / np.linalg.norm(pixels, axis=0)))
+        misfits.append(
+            np.percentile(np.linalg.norm(errors, axis=0) / np.linalg.norm(pixels, axis=0), 10)
+        )
     return float(_EXPONENTS[np.argmin(misfits)])
 
 
@@ -57,7 +59,8 @@ def compare(real: Example, simulated: Sequence[Example]) -> list[Comparison]:
             "% of white",
             found and 100 * found,
             (100 * _TRAINED_NOISE[0], 100 * _TRAINED_NOISE[1]),
-            "The finest detail that the pictures do not share, beside the noise that training adds",
+            "The finest detail that the pictures do not share, beside the noise that training adds. "
+            "Glitter counts as noise",
         ),
         Comparison(
             "response",

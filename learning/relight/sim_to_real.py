@@ -112,6 +112,16 @@ def _pictures(
     ]
 
 
+def check_lights(light_set: LightSet, config: ValidateConfig) -> None:
+    if not (light_set.having("lamp") or (light_set.having("point") and light_set.having("tile"))):
+        raise InputError(
+            f"{light_set.folder} has no point lights and tiles to test against: capture it with "
+            "--lights training"
+        )
+    if config.model:
+        check_rig(Model.load(config.model), light_set)
+
+
 def validate_lights(
     light_set: LightSet,
     others: Sequence[LightSet] = (),
@@ -120,13 +130,8 @@ def validate_lights(
 ) -> Validation:
     """Fine-tuning uses the `others` that have this set's rig, or else the set's left half."""
     config, rig = config or ValidateConfig(), light_set.rig
-    if not (light_set.having("lamp") or (light_set.having("point") and light_set.having("tile"))):
-        raise InputError(
-            f"{light_set.folder} has no point lights and tiles to test against: capture it with "
-            "--lights training"
-        )
+    check_lights(light_set, config)
     model = suited(light_set, config, part(progress, 0, 0.3))
-    check_rig(model, light_set)
     progress("scoring", 0.3)
     example = load_example(light_set)
     seeds = (np.random.default_rng([index, _SCENE_SEED]) for index in range(_SCENES))

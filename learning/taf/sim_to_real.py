@@ -61,8 +61,8 @@ def _reduced(stack: Stack, folder: Path, side_px: int) -> Stack:
 def _completed(stack: Stack, whole: Result) -> tuple[Stack, list[str]]:
     """A frame can be predicted only from its settings, so those it lacks are taken from a fit."""
     frames, notes = list(stack.frames), []
-    if whole.depth_kind == "relative" and np.ptp([f.focus_dioptres for f in whole.camera.frames]):
-        notes.append("The frames state no focus distances: each one's is from a fit of them all.")
+    if whole.depth_kind == "relative":
+        notes.append("Depth is relative, so each frame's focus is from a fit of them all.")
         pairs = zip(frames, whole.camera.frames, strict=True)
         frames = [frame.replacing({"focus_m": 1 / found.focus_dioptres}) for frame, found in pairs]
         stack = dataclasses.replace(stack, focal_length_mm=None, novel=())
@@ -126,13 +126,17 @@ def _summary(rows: list[dict[str, float]]) -> dict[str, Any]:
     return means | {f"{name}_sd": float(np.std(columns[name])) for name in ("psnr", "ssim")}
 
 
+def check_stack(stack: Stack) -> None:
+    if len(stack.frames) + len(stack.novel) < 3:
+        raise InputError(f"{stack.folder} needs three frames or more, so that one can be left out")
+
+
 def validate_stack(
     stack: Stack, config: ValidateConfig | None = None, progress: Progress = silent
 ) -> Validation:
     """The twin is the scene as fitted on all frames, photographed again by the simulated camera."""
     config = config or ValidateConfig()
-    if len(stack.frames) + len(stack.novel) < 3:
-        raise InputError(f"{stack.folder} needs three frames or more, so that one can be left out")
+    check_stack(stack)
     fitting, rng = FitConfig(device=config.device), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as scratch:
         progress("fitting all frames", 0)
