@@ -61,10 +61,22 @@ class AFTERLENS_PT_capture(_Panel, bpy.types.Panel):
 
     def stack(self, layout: Any, settings: Any) -> None:
         _show(
-            layout, settings, focal_length="From EXIF", sensor_width="From EXIF", targets="40cm 1m"
+            layout,
+            settings,
+            focal_length="From EXIF",
+            sensor_width="From EXIF",
+            targets="As 40cm 1m",
         )
         layout.operator("afterlens.calibrate_lens", icon="SETTINGS")
-        _show(layout, settings, lens="By hand", near="40cm", far="inf", planes="", sweep="")
+        _show(
+            layout,
+            settings,
+            lens="By hand",
+            near="As 40cm",
+            far="As 3m or inf",
+            planes="",
+            sweep="",
+        )
         layout.operator("afterlens.capture_stack", icon="RENDER_STILL")
 
     def validate(self, layout: Any, settings: Any) -> None:

@@ -121,7 +121,10 @@ def chameleon(tmp_path):
     source, built = Path(__file__).with_name("fake_dc1394.c"), tmp_path / "fake.so"
     if not (shutil.which("cc") and Path("/usr/include/dc1394").is_dir()):
         pytest.skip("needs a C compiler and libdc1394-dev")
-    subprocess.run(["cc", "-shared", "-fPIC", "-Werror", source, "-o", built], check=True)
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-Werror", "-Wmissing-prototypes", source, "-o", built],
+        check=True,
+    )
     return iidc.load(str(built))
 
 

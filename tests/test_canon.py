@@ -3,6 +3,7 @@
 import json
 import locale
 import math
+import shutil
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -97,6 +98,22 @@ def test_from_calibrating_the_lens_to_a_good_fit(shared, cards, tmp_path):
     novel = evaluate(stack, result)["novel_psnr"]
     print(f"depth {error:.1%}, all in focus {sharp:.1f} dB, a frame left out {novel:.1f} dB")
     assert (error < 0.04, sharp > 33, novel > 35) == (True, True, True)
+
+
+def test_frames_from_cycles_fit_as_well_through_the_camera(shared, lens, tmp_path):
+    rendered = open_stack(shared / "data" / "stacks" / "table_16")
+
+    def scene(focus_m, f_number):
+        frame = min(rendered.frames, key=lambda frame: abs(1 / frame.focus_m - 1 / focus_m))
+        return srgb_decode(read_photo(frame.path).codes / np.float32(255))
+
+    plan, out = StackPlanConfig(0.4, 0.9, lens, 5, shutter_s=1 / 13), tmp_path / "s"
+    capture_stack(out, connected(Canon(shared, scene)), None, plan, None, ExposureConfig(4))
+    shutil.copytree(rendered.folder / "truth", out / "truth")
+    stack = open_stack(out)
+    figures = evaluate(stack, fit(stack))
+    print(figures)
+    assert (figures["psnr"] > 36, figures["abs_rel"] < 0.03) == (True, True)
 
 
 @pytest.mark.parametrize(

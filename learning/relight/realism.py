@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from imaging.rig import Lamps, Rig
 from learning.relight import protocol
 from learning.relight.examples import Example
 from learning.validation import Comparison
@@ -50,7 +51,7 @@ def exponent(example: Example) -> float | None:
     return float(_EXPONENTS[np.argmin(misfits)])
 
 
-def compare(real: Example, simulated: Sequence[Example]) -> list[Comparison]:
+def compare(rig: Rig, real: Example, simulated: Sequence[Example]) -> list[Comparison]:
     found, powers = noise(real), [power for power in map(exponent, simulated) if power] or [1]
     low, high = np.percentile(powers, [10, 90]).tolist()
     return [
@@ -65,9 +66,10 @@ def compare(real: Example, simulated: Sequence[Example]) -> list[Comparison]:
         Comparison(
             "response",
             "exponent",
-            exponent(real),
+            exponent(real) if isinstance(rig, Lamps) else None,
             (min(low, 0.95), max(high, 1.05)),
             "The power of n · l that fits the matte pixels, beside the 10th to 90th percentile of "
-            "simulated scenes. A tone curve changes it, and so do gloss and translucency",
+            "simulated scenes. A tone curve changes it, and so do gloss and translucency. "
+            "Under a display, nearness would too: there, calibration measures the curve",
         ),
     ]

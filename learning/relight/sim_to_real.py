@@ -151,4 +151,6 @@ def validate_lights(
         figures["simulated"]["tuned"] = _on_simulated(tuned, rig, scenes, config.device)["model"]
         figures |= {"held_out": _scores(rig, held_out, found), "tuned_on": tuned_on}
     pictures = _pictures(rig, example, found, held_out)
-    return Validation(figures, realism.compare(example, scenes), pictures, list(light_set.notes))
+    return Validation(
+        figures, realism.compare(rig, example, scenes), pictures, list(light_set.notes)
+    )
