@@ -60,8 +60,8 @@ def compare(rig: Rig, real: Example, simulated: Sequence[Example]) -> list[Compa
             "% of white",
             found and 100 * found,
             (100 * _TRAINED_NOISE[0], 100 * _TRAINED_NOISE[1]),
-            "The finest detail that the pictures do not share, beside the noise that training adds. "
-            "Glitter counts as noise",
+            "The finest detail that the pictures do not share, beside the noise that training "
+            "adds. Glitter counts as noise",
         ),
         Comparison(
             "response",
