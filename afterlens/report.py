@@ -25,7 +25,7 @@ _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 1150px; margin: 2em auto; padding: 0 1em }
 table { border-collapse: collapse; margin: 1em 0 } h3 { margin-top: 2.2em; overflow-wrap: anywhere }
 th, td { padding: 3px 12px 3px 0; text-align: left; border-bottom: 1px solid #ddd }
-div { display: grid; grid-template-columns: repeat(var(--n), 1fr); gap: 8px; margin: 8px 0 }
+.pictures { width: 100%; table-layout: fixed } .pictures td { border: 0 }
 figure { margin: 0 } img { width: 100% } figcaption { color: #555; font-size: 13px }
 """
 _LIGHTS = (
@@ -82,8 +82,12 @@ def differences(entry: Record) -> str:
 
 def _details(entry: Record, pictures: list[dict[str, np.ndarray]]) -> str:
     shown, errors = pictures
-    figures = [_figure(*pair) for pair in shown.items()] + ["<span></span>"]
-    figures += [_figure(*pair) for pair in errors.items()]
+    grid = "".join(
+        "<tr>"
+        + "".join(f"<td>{_figure(n, row[n]) if n in row else ''}</td>" for n in shown)
+        + "</tr>"
+        for row in (shown, errors)
+    )
     rows = [
         (
             f"{name}, {c['unit']}",
@@ -97,7 +101,7 @@ def _details(entry: Record, pictures: list[dict[str, np.ndarray]]) -> str:
     return (
         _text("h3", entry["name"])
         + "".join(_text("p", note) for note in entry["notes"])
-        + f'<div style="--n: {len(shown)}">{"".join(figures)}</div>'
+        + f'<table class="pictures">{grid}</table>'
         + _table(("Property", "Real", "Simulated", "Real is", "Method"), rows)
     )
 
@@ -123,7 +127,7 @@ def stack_table(entries: list[Record]) -> tuple[list[str], list[list[object]]]:
     return [*headings, "Simulated twin", "Differs"], [
         [
             entry["name"],
-            f"{len(s['inputs'][0])} of {name}",
+            f"{len(s['inputs'][0])} of {name}".removesuffix(" of all"),
             s["predicted"],
             f"{s['psnr']:.2f} ± {s['psnr_sd']:.2f}",
             f"{s['ssim']:.3f} ± {s['ssim_sd']:.3f}",

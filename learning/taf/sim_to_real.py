@@ -100,7 +100,8 @@ def _compare(stack: Stack, whole: Result, lights: list[np.ndarray]) -> list[Comp
             255 * real_noise,
             (low, high),
             "The finest detail in the smoothest quarter of the frames, beside the same figure for "
-            "this scene through training's cleanest and noisiest sensors. Its floor is 0.6",
+            "this scene through training's cleanest and noisiest sensors. Its floor is 0.6, and "
+            "reducing the frames lowers it",
         ),
         Comparison(
             "response",
