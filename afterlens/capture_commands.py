@@ -47,7 +47,8 @@ def _display(arguments: argparse.Namespace) -> None:
     if rig and (placement != Placement() or screen.area_px):
         raise InputError("a rig file has the display's area and place: leave out those options")
     if rig:
-        screen = dataclasses.replace(screen, area_px=(*rig.corner_px, *rig.display.pixels))
+        monitor = rig.monitor if screen.monitor is None else screen.monitor
+        screen = ScreenConfig(monitor, (*rig.corner_px, *rig.display.pixels))
     check_can_capture(out, MANIFEST)
     check_free(out / RESULT)
     with display_rig(arguments, screen) as (size, camera, window):

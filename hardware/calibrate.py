@@ -45,6 +45,7 @@ def measure_rig(
         measured["direction_doubt_deg"] = round(pose.doubt_deg, 3)
     rig = RigFile(
         display,
+        place.screen.monitor,
         place.screen.corner,
         light.settle_s,
         light.camera,

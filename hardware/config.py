@@ -45,10 +45,16 @@ class ExposureConfig:
 
 @dataclass(frozen=True)
 class ScreenConfig:
-    monitor: int = option(1, "which monitor, as `afterlens doctor` numbers them")
+    monitor: int | None = option(
+        None, "as `afterlens doctor` numbers them (default: the rig's, or 1)"
+    )
     area_px: tuple[int, int, int, int] | None = option(
         None, "left, top, width and height of the part to light (default: all)", flag="area"
     )
+
+    @property
+    def number(self) -> int:
+        return 1 if self.monitor is None else self.monitor
 
 
 @dataclass(frozen=True)

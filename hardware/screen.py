@@ -15,6 +15,7 @@ MIRROR = (
 
 
 class Screen(Protocol):
+    monitor: int
     size: tuple[int, int]  # of the lit area
     corner: tuple[int, int]  # where that starts on the monitor
 

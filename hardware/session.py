@@ -129,8 +129,9 @@ def session(
         if unrestored:
             advice.append(f"That, or `afterlens capture restore {out}`, puts the settings back")
         raise type(error)(". ".join(advice)) from None
-    except BaseException:
-        _put_back(camera, out)
+    except BaseException as error:
+        if (warning := _put_back(camera, out)) and isinstance(error, InputError):
+            raise InputError(f"{error}. {warning}") from None
         raise
     notes += filter(None, [_put_back(camera, out)])
 

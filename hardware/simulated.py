@@ -144,7 +144,7 @@ class SimulatedRig:
 
 
 class _Screen:
-    corner = (0, 0)
+    monitor, corner = 1, (0, 0)
 
     def __init__(self, rig: SimulatedRig) -> None:
         self.rig, self.size = rig, rig.display.pixels

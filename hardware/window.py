@@ -36,14 +36,14 @@ def monitors() -> list[tuple[int, int]]:
 def lit_area(config: ScreenConfig) -> tuple[int, int, int, int]:
     """Left, top, width and height, without opening a window."""
     sizes = monitors()
-    if not 1 <= config.monitor <= len(sizes):
-        raise InputError(f"there is no monitor {config.monitor}: they are 1 to {len(sizes)}")
-    width, height = sizes[config.monitor - 1]
+    if not 1 <= config.number <= len(sizes):
+        raise InputError(f"there is no monitor {config.number}: they are 1 to {len(sizes)}")
+    width, height = sizes[config.number - 1]
     left, top, across, down = area = config.area_px or (0, 0, width, height)
     if min(left, top, across - 1, down - 1) < 0 or left + across > width or top + down > height:
         raise InputError(
             f"an area of {across} × {down} pixels from {left}, {top} does not fit monitor "
-            f"{config.monitor}, which has {width} × {height}"
+            f"{config.number}, which has {width} × {height}"
         )
     return area
 
@@ -52,8 +52,9 @@ class Window:
     """Esc interrupts whatever is waiting on it."""
 
     def __init__(self, config: ScreenConfig) -> None:
-        area, index = lit_area(config), config.monitor - 1
+        area, index = lit_area(config), config.number - 1
         self.corner, self.size, whole = area[:2], area[2:], monitors()[index]
+        self.monitor = config.number
         self._surface = pygame.display.set_mode(whole, pygame.FULLSCREEN, display=index)
         pygame.display.set_caption("Afterlens")
         pygame.mouse.set_visible(False)
@@ -61,7 +62,7 @@ class Window:
         self.wait(0)
         if pygame.display.get_window_size() != whole or self._surface.get_size() != whole:
             self.close()
-            raise InputError(f"the desktop does not let a window fill monitor {config.monitor}")
+            raise InputError(f"the desktop does not let a window fill monitor {config.number}")
 
     def show(self, codes: np.ndarray) -> None:
         picture = np.repeat(codes[..., None], 3, -1)

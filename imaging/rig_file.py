@@ -25,6 +25,7 @@ class RigFile:
     """0 and None stand for what was not measured."""
 
     display: Display
+    monitor: int = 1
     corner_px: tuple[int, int] = (0, 0)  # of the lit area, from the monitor's top left
     settle_s: float = 0.5  # from a change of picture until the camera sees it steady
     camera: str = ""
@@ -67,7 +68,7 @@ _DISPLAY: dict[str, Callable[[str], float]] = {
     "black_level": values.number,
     "distance_m": values.distance_m,
 }
-_REST: dict[str, Callable[[str], float]] = {"corner_px": whole} | dict.fromkeys(
+_REST: dict[str, Callable[[str], float]] = {"monitor": whole, "corner_px": whole} | dict.fromkeys(
     ("settle_s", "view_deg", "full_well_e", "read_noise_e"), values.number
 )
 _COUNTS = {"pixels": 2, "centre_m": 3, "turn_deg": 3, "corner_px": 2}

@@ -101,10 +101,15 @@ def test_relighting_is_as_good_as_with_the_true_rig(calibrated, rig, tmp_path):
     assert score("hasty", dataclasses.replace(calibrated, settle_s=0.1)) < true - 1
 
 
-def test_a_training_capture_is_the_scene_under_each_light(calibrated, rig, tmp_path):
+def test_a_training_capture_is_the_scene_under_each_light(calibrated, rig, tmp_path, monkeypatch):
+    def radiance(light, plain=rig.radiance):  # one corner's tile flashes off the objects
+        return plain(light + 20 * (light - light.min()) * (light[-1, 0] > 0.9))
+
+    monkeypatch.setattr(rig, "radiance", radiance)
     config, before = LightsConfig("training", points=3, average=2), dict(rig.camera.controls)
     assert capture_display(tmp_path / "s", rig.camera, rig.screen, calibrated, None, config) == []
     assert rig.camera.controls == before
+    assert list((tmp_path / "s" / "originals").glob("tile-024-retake*"))
     lights, display = open_lights(tmp_path / "s"), rig.display
     counts = [len(lights.having(role)) for role in ("basis", "point", "tile", "black")]
     assert (counts, load_example(lights).basis.shape[0]) == ([18, 3, 32, 1], 18)

@@ -98,6 +98,7 @@ def test_the_second_monitor_is_lit_and_the_first_is_left_alone(start, tmp_path):
         subprocess.run(["xrandr", *arguments.split()], check=True)
     assert monitors() == [(640, 480), (800, 600)]
     with closing(Window(ScreenConfig(2))) as window:
+        assert window.monitor == 2
         check_shown(window, desktop, np.full((600, 1440, 3), 255), 640, 0)
 
 
