@@ -120,7 +120,7 @@ def test_a_training_capture_is_the_scene_under_each_light(calibrated, rig, tmp_p
     found = np.stack(list(radiances(lights, listed)))
     gains = found.mean((1, 2, 3)) / truth.mean((1, 2, 3))
     assert gains == pytest.approx(gains.mean(), rel=0.025)  # its stated times are up to 7% off
-    errors = (found / gains.mean() - truth) / (truth + truth.mean())
+    errors = (found / gains.mean() - truth) / (truth + truth.mean((1, 2, 3), keepdims=True))
     blocks = errors.reshape(len(errors), 16, 4, 24, 4, 3).mean((2, 4))  # which leaves little noise
     assert abs(blocks).mean((1, 2, 3)).max() < 0.015
 
