@@ -60,9 +60,8 @@ def picture(display: Display, light: np.ndarray) -> Dots:
     """Light (height, width, 3) of any size, stretched over the display."""
     step = max(1, max(light.shape[:2]) / _PICTURE_CELLS)
     rows, columns = (max(_PICTURE_CELLS // 8, round(side / step)) for side in light.shape[:2])
-    light = resampled(light, rows, columns)
-    light = light.reshape(-1, 3)
-    grey = (light == light[:, :1]).all()
+    light = resampled(light, rows, columns).reshape(-1, 3)
+    grey = np.allclose(light, light[:, :1], 1e-4)  # resampling rounds each channel differently
     centres = display.cells(columns, rows).reshape(-1, 2)
     return Dots(centres, light[:, 0] if grey else light, np.divide(display.pixels, (columns, rows)))
 

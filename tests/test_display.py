@@ -172,3 +172,10 @@ def test_a_scenes_own_light_stays_out_and_the_scene_is_left_as_it_was():
     with darkroom(scene, DISPLAY, (8, 8), 16, None) as room:
         assert room.under(dots) == pytest.approx(dark, rel=1e-3)
     assert state() == before
+
+
+def test_a_grey_picture_has_white_dots_and_so_no_colour_noise():
+    light = np.repeat(RNG.random((950, 1800, 1), np.float32), 3, -1)
+    assert screen.picture(Display(), light).light.ndim == 1
+    light[:9, :9, 0] = 0
+    assert screen.picture(Display(), light).light.ndim == 2

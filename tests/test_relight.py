@@ -60,7 +60,7 @@ def test_the_default_beats_interpolation_and_any_linear_map(afterlens, ball):
     figures = json.loads(output)
     assert status == 0
     assert figures["psnr"] > max(figures["method_a"] + 6, figures["linear_best"] + 3)
-    assert figures["psnr_colour"] > figures["psnr"] - 2
+    assert figures["psnr_colour"] > figures["method_a"] + 6
 
 
 def test_one_white_highlight_moves_with_the_light(ball):

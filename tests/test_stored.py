@@ -5,9 +5,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from imaging.open_lights import open_lights
 from imaging.open_stack import open_stack
 from imaging.refocus_files import load_result, save_result
+from imaging.relight_render import relight
+from imaging.relight_shots import Lamp
+from imaging.relit_files import load_relit
+from learning.datasets import LightSetDataset
+from learning.relight.apply import apply
+from learning.relight.config import ModelConfig
 from learning.taf.evaluate import evaluate
+from synthgen.audit import check
 
 STORED = Path(__file__).parent / "stored"
 
@@ -39,3 +47,22 @@ def test_a_result_survives_saving(result, tmp_path):
         result.camera.frames,
         result.camera.breathing,
     )
+
+
+def test_dataset_and_light_set_version_1():
+    found = check(STORED / "dataset-1")
+    assert (found.splits["train"], found.damaged, found.missing) == (1, {}, [])
+    item = LightSetDataset(STORED / "dataset-1")[0]
+    assert (item["tile"].shape, item["intrinsics"][0, 2]) == ((32, 3, 12, 18), 9)
+    assert open_lights(STORED / "dataset-1/00000").rig.width_m == 0.493
+
+
+def test_relight_model_and_result_version_1(tmp_path):
+    model = ModelConfig(model=STORED / "relight-model-1.safetensors")
+    apply(STORED / "dataset-1/00000", tmp_path / "r", model)
+    lamp = [Lamp(0.3, -0.2, 2)]
+    stored, fresh = (
+        relight(load_relit(p), lamp) for p in (STORED / "relight-result-1", tmp_path / "r")
+    )
+    assert fresh == pytest.approx(stored, rel=1e-3, abs=1e-4)
+    assert (stored.mean(), stored.std()) == pytest.approx((0.15308, 0.11557), rel=1e-3)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import bpy
 import pytest
-from seen import users_state
+from seen import pixels, users_state
 
 ops = bpy.ops.afterlens
 
@@ -93,3 +93,23 @@ def test_a_cancelled_or_killed_job_leaves_nothing_and_can_be_retried(scene, exte
     scene.afterlens.refocus.samples = 1
     ops.render_stack()
     assert len(scene.afterlens.refocus.frames) == 2
+
+
+def test_a_file_saved_with_version_0_2_opens_whole(preferences):
+    bpy.ops.wm.open_mainfile(filepath=str(Path(__file__).parents[1] / "stored/settings-1.blend"))
+    scene = bpy.context.scene
+    refocus, relight = scene.afterlens.refocus, scene.afterlens.relight
+    scene.frame_set(9)
+    assert (refocus.focus, refocus.f_number, refocus.count) == (2, 1.5, 7)
+    assert (refocus.pattern, refocus.breathing, refocus.format) == ("ALL", "none", "exr")
+    assert [(row.name, row.focus_m, row.use) for row in refocus.frames] == [
+        ("000.png", "50cm", False)
+    ]
+    assert (relight.ev, relight.use_world, relight.camera.type) == (1, False, "CAMERA")
+    ops.show_refocus()
+    ops.show_relight()
+    assert (pixels(refocus.image).shape[:2], pixels(relight.image).shape[:2]) == (
+        (48, 72),
+        (12, 18),
+    )
+    assert pixels(relight.image).mean() > 0.01
