@@ -51,7 +51,7 @@ def _display(arguments: argparse.Namespace) -> None:
         screen = ScreenConfig(monitor, (*rig.corner_px, *rig.display.pixels))
     check_can_capture(out, MANIFEST)
     check_free(out / RESULT)
-    with display_rig(arguments, screen) as (size, camera, window):
+    with display_rig(arguments, screen, None if rig else placement) as (size, camera, window):
         display, model, patterns = rig.display if rig else placement.display(size), None, None
         if config.lights == "patterns":
             from learning.relight.apply import apply, load_any, model_for

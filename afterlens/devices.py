@@ -1,6 +1,7 @@
 """The camera, the display and the user, as the capture commands' options name them."""
 
 import argparse
+import dataclasses
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 from hardware.config import (
     CameraConfig,
     ExposureConfig,
+    Placement,
     ScreenConfig,
 )
 from imaging.errors import InputError
@@ -62,13 +64,16 @@ def camera_of(arguments: argparse.Namespace) -> Iterator["Camera"]:
 
 @contextmanager
 def display_rig(
-    arguments: argparse.Namespace, screen: ScreenConfig
+    arguments: argparse.Namespace, screen: ScreenConfig, typed: Placement | None = None
 ) -> Iterator[tuple[tuple[int, int], "Camera", Callable[[], "Screen"]]]:
     """The lit area's size, the camera, and what opens the window, which covers the terminal."""
     if arguments.camera == SIMULATED:
         from hardware.simulated import SimulatedRig
 
         rig = SimulatedRig()
+        if typed:  # nothing will measure where it stands, so it stands as it is said to
+            hidden = {name: getattr(rig.display, name) for name in ("response", "black_level")}
+            rig = SimulatedRig(dataclasses.replace(typed.display(rig.screen.size), **hidden))
         yield rig.screen.size, rig.camera, lambda: rig.screen
         return
     with camera_of(arguments) as camera:
