@@ -56,6 +56,7 @@ def launch(command: list[str], log: Path) -> subprocess.Popen[bytes]:
     with log.open("wb") as file:
         return subprocess.Popen(
             command,
+            bufsize=0,
             stdin=subprocess.PIPE,
             stdout=file,
             stderr=file,
@@ -84,6 +85,7 @@ def start(job: Job, scene: bpy.types.Scene, wait: bool) -> None:
     vars(status).update(vars(Status(job, "starting", log=log)))
     if not wait:
         bpy.app.timers.register(poll)
+        redraw()
         return
     try:
         while poll():
@@ -112,9 +114,10 @@ def poll() -> float | None:
     job = status.job
     if not (job and _process and status.log):
         return None
-    code = _process.poll()
+    code, shown = _process.poll(), (status.step, round(status.fraction, 2))
     _read_log(status.log)
-    redraw()
+    if code is not None or shown != (status.step, round(status.fraction, 2)):
+        redraw()
     if code is None:
         return _POLL_S
     scene = next((s for s in bpy.data.scenes if s.session_uid == _scene_uid), None)

@@ -184,6 +184,7 @@ class AFTERLENS_PT_relight(_Panel, bpy.types.Panel):
         if live.relight.coverage is not None:
             text = f"The rig covers {live.relight.coverage:.0%} of the HDRI's light"
             _paragraph(self.layout, context, text, "WORLD")
+        self.layout.operator("afterlens.add_lamp", icon="LIGHT_SUN")
         row = self.layout.row(align=True)
         row.operator("afterlens.place_highlight", text="Place Highlight", icon="EYEDROPPER")
         row.operator("afterlens.show_relight", text="", icon="IMAGE")
@@ -193,6 +194,8 @@ class AFTERLENS_PT_relight(_Panel, bpy.types.Panel):
     def photos(self, layout: Any, settings: Any) -> None:
         if rig.present(settings):
             layout.prop(settings, "pattern")
+            if settings.pattern and settings.pattern_image and settings.pattern_image.preview:
+                layout.template_icon(settings.pattern_image.preview.icon_id, scale=4)
             layout.prop(settings, "samples")
         else:
             layout.operator("afterlens.add_rig", icon="WORKSPACE")

@@ -130,10 +130,11 @@ class AFTERLENS_OT_fit(Long, bpy.types.Operator):
                 scene.afterlens.refocus,
                 read_json(out / "result.json")["camera"]["frames"],
             )
-            dioptres, settings.f_number, settings.ev = (
+            dioptres, settings.f_number, ev = (
                 statistics.median(frame[name] for frame in frames)
                 for name in ("focus_dioptres", "f_number", "ev")
             )
+            settings.ev = round(ev, 2)
             settings.focus = 1 / max(dioptres, 1e-3) / metres_per_unit(scene)
             paths.store(settings, "result", out)
             pictures.reveal(live.refocus.image(scene))

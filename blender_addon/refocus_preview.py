@@ -12,6 +12,7 @@ import bpy
 import numpy as np
 
 from imaging.errors import InputError
+from synthgen.tasks import pipes_may_break
 
 from . import jobs, paths, pictures, worker
 
@@ -60,9 +61,8 @@ class RefocusPreview:
             self._process = jobs.launch(command, self._folder / "log")
             self.message = "Loading the picture…"
         assert self._process.stdin
-        with suppress(OSError):  # `_reply` says why it has gone
+        with pipes_may_break(), suppress(OSError):  # `_reply` says why it has gone
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
-            self._process.stdin.flush()
 
     def _reply(self) -> dict[str, Any] | None:
         path = self._folder / "reply.json"

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from pathlib import Path
+from typing import Any
 
 import bpy
 import numpy as np
@@ -208,6 +209,34 @@ class AFTERLENS_OT_show_relight(Action, bpy.types.Operator):
         pictures.reveal(live.relight.image(context.scene))
 
 
+def _new_sun(context: bpy.types.Context, name: str) -> bpy.types.Object:
+    stage = lamps.stage(context.scene, context.evaluated_depsgraph_get())
+    data = bpy.data.lights.new(name, "SUN")
+    data.energy = math.pi
+    lamp = scenery.add(context, data.name, data, stage @ Matrix.Translation((0, 0, 3)))
+    scenery.select(context, lamp)
+    return lamp
+
+
+def _aim(context: bpy.types.Context, lamp: bpy.types.Object, towards: Any) -> None:
+    """Move a lamp to this direction from the picture's objects, at the distance it has."""
+    stage = lamps.stage(context.scene, context.evaluated_depsgraph_get())
+    direction = stage.to_3x3() @ Vector(towards)
+    place, _, scale = lamp.matrix_world.decompose()
+    place = stage.translation + direction * ((place - stage.translation).length or 1)
+    lamp.matrix_world = Matrix.LocRotScale(place, direction.to_track_quat("Z", "Y"), scale)
+
+
+class AFTERLENS_OT_add_lamp(Action, bpy.types.Operator):
+    """Add a sun that lights the picture from the middle of the rig"""
+
+    bl_idname, bl_label = "afterlens.add_lamp", "Add a Lamp"
+    needs = (_has_result, object_mode)
+
+    def act(self, context: bpy.types.Context) -> None:
+        _aim(context, _new_sun(context, "Sun"), load_relit(_result(context.scene)).span.centre)
+
+
 class AFTERLENS_OT_place_highlight(Picks, bpy.types.Operator):
     """Click where a highlight should be. The active lamp moves to put it there, or one is added"""
 
@@ -225,16 +254,10 @@ class AFTERLENS_OT_place_highlight(Picks, bpy.types.Operator):
         shape = np.array(normals.shape[:2])
         row, column = np.minimum(shape * (1 - self.at[1], self.at[0]), shape - 1).astype(int)
         towards = highlight_direction(relit, row, column, 2 * normals[row, column] - 1)
-        stage, lamp = lamps.stage(scene, context.evaluated_depsgraph_get()), context.object
-        direction = stage.to_3x3() @ Vector(towards)
+        lamp = context.object
         if not (lamp and lamp.type == "LIGHT"):
-            data = bpy.data.lights.new("Highlight", "SUN")
-            data.energy = math.pi
-            lamp = scenery.add(context, data.name, data, stage @ Matrix.Translation((0, 0, 3)))
-            scenery.select(context, lamp)
-        place, _, scale = lamp.matrix_world.decompose()
-        place = stage.translation + direction * ((place - stage.translation).length or 1)
-        lamp.matrix_world = Matrix.LocRotScale(place, direction.to_track_quat("Z", "Y"), scale)
+            lamp = _new_sun(context, "Highlight")
+        _aim(context, lamp, towards)
         if scene.tool_settings.use_keyframe_insert_auto:
             lamp.keyframe_insert("location")
             lamp.keyframe_insert("rotation_euler")
@@ -300,6 +323,7 @@ CLASSES = (
     AFTERLENS_OT_apply,
     AFTERLENS_OT_import_photos,
     AFTERLENS_OT_show_relight,
+    AFTERLENS_OT_add_lamp,
     AFTERLENS_OT_place_highlight,
     AFTERLENS_OT_save_relit,
     AFTERLENS_OT_add_card,

@@ -94,7 +94,7 @@ class RelightPreview:
         if not self._small:
             return None
         sources, remark = _sources(scene, bpy.context.evaluated_depsgraph_get())
-        self.message = remark or ("" if sources else "Add a lamp to light the picture")
+        self.message = remark if sources else "Add a lamp to light the picture"
         wanted = scene.session_uid, bool(settings.card), sources
         rough = [s for s, (_, parts) in self._kept.items() if parts == _DRAFT_PARTS]
         if wanted != self.shown:

@@ -12,6 +12,7 @@ from mathutils import Matrix, Vector
 from imaging.display import Display
 from imaging.errors import InputError
 from imaging.rig import Rig, pattern_levels
+from imaging.tone import srgb_encode
 from learning.relight.model_header import read_patterns, shipped
 
 from . import paths, pictures, scenery
@@ -50,6 +51,9 @@ def show_pattern(settings: Any) -> None:
     shown = light[min(settings.pattern, len(light)) - 1] * bool(settings.pattern)
     image = pictures.image_of(settings, "pattern_image", "Afterlens Pattern", True)
     pictures.fill(image, pictures.as_rgba(np.dstack([shown] * 3)))
+    codes, thumbnail = pictures.as_rgba(np.dstack([srgb_encode(shown)] * 3)), image.preview_ensure()
+    thumbnail.image_size = _PREVIEW_PX
+    thumbnail.image_pixels_float.foreach_set(codes.ravel())
 
 
 def add(context: bpy.types.Context) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from imaging.errors import InputError
 from imaging.progress import Progress
 from synthgen.config import RunConfig
-from synthgen.tasks import Outcome, Renderer, Task
+from synthgen.tasks import Outcome, Renderer, Task, pipes_may_break
 
 _QUEUED_ON_A_CLUSTER = 2000
 
@@ -57,7 +57,7 @@ def _local(run: RunConfig) -> Iterator[Pool]:
             idle.put(renderer)
 
     # The threads only wait on pipes. None touches bpy, and all end here, as Blender requires.
-    with ThreadPoolExecutor(run.workers) as threads, ExitStack() as renderers:
+    with pipes_may_break(), ThreadPoolExecutor(run.workers) as threads, ExitStack() as renderers:
         for _ in range(run.workers):
             idle.put(renderers.enter_context(closing(Renderer(run.blender, run.timeout_s))))
         yield Pool(lambda task, progress: threads.submit(render, task, progress), run.workers)

@@ -3,12 +3,13 @@
 import dataclasses
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -61,6 +62,16 @@ def module_source(code: Path, module: str, arguments: Sequence[object] = ()) -> 
         f"sys.argv[1:] = {[str(word) for word in arguments]!a}; "
         f"runpy.run_module({module!r}, run_name='__main__')"
     )
+
+
+@contextmanager
+def pipes_may_break() -> Iterator[None]:
+    """Blender's executable, unlike Python's, dies when it writes to a process that has gone."""
+    with ExitStack() as cleanup:
+        if hasattr(signal, "SIGPIPE") and signal.getsignal(signal.SIGPIPE) == signal.SIG_DFL:
+            signal.signal(signal.SIGPIPE, signal.SIG_IGN)
+            cleanup.callback(signal.signal, signal.SIGPIPE, signal.SIG_DFL)
+        yield
 
 
 class Renderer:

@@ -16,7 +16,7 @@ from imaging.folders import new_folder
 from imaging.progress import Progress
 from synthgen.blender import require_blender
 from synthgen.recipe import make_recipe
-from synthgen.tasks import MARK, Outcome, Task
+from synthgen.tasks import MARK, Outcome, Task, pipes_may_break
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
@@ -70,10 +70,11 @@ def main() -> None:
         # This fails once the run is gone, which ends the sample and then the process.
         os.write(replies, f"{MARK}{json.dumps(content)}\n".encode())
 
-    for line in sys.stdin.buffer:
-        task = Task(**json.loads(line))
-        outcome = perform(task, lambda step, fraction: reply(step=step, fraction=fraction))
-        reply(**dataclasses.asdict(outcome))
+    with pipes_may_break():
+        for line in sys.stdin.buffer:
+            task = Task(**json.loads(line))
+            outcome = perform(task, lambda step, fraction: reply(step=step, fraction=fraction))
+            reply(**dataclasses.asdict(outcome))
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ def run_inside(zip_file, home, python, *options):
         "PYTHONPATH": "",
     }
     command = [python, "-m", "pytest", ROOT / "tests" / "in_blender", "-q", "--tb=short", *options]
+    command.append("--show-capture=no")
     environment = os.environ | {name: str(value) for name, value in settings.items()}
     done = subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True)
     assert (done.returncode, " passed" in done.stdout) == (0, True), (

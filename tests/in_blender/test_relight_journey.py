@@ -38,6 +38,9 @@ def test_from_a_scene_to_a_card_that_lamps_relight(scene, tmp_path):
     assert shown(scene) == pytest.approx(lit * (0.5, 0.25, 0), abs=1e-4)
     sun.hide_render = True
     assert shown(scene).max() == 0
+    ops.add_lamp()
+    assert shown(scene).mean() > 0.05
+    bpy.data.objects.remove(bpy.context.object)
 
     for at in ((0.47, 0.55), (0.54, 0.6)):
         ops.place_highlight(at=at)
@@ -91,7 +94,9 @@ def test_each_kind_of_light_is_as_bright_as_in_cycles(scene, tmp_path, kind):
         scene.world = bpy.data.worlds.new("sky")
         scene.world.use_nodes = True
         nodes, links = scene.world.node_tree.nodes, scene.world.node_tree.links
-        nodes["Background"].inputs["Color"].default_value = (0.2, 0.5, 1, 1)
+        swatch = nodes.new("ShaderNodeRGB").outputs[0]
+        swatch.default_value = (0.2, 0.5, 1, 1)
+        links.new(swatch, nodes["Background"].inputs["Color"])
     else:
         lamp.data.type = kind
         lamp.data.energy, lamp.data.color = 60, (1, 0.6, 0.3)
