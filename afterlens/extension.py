@@ -24,7 +24,7 @@ def build_extension(out: Path, overwrite: bool = False) -> Path:
     target = out / f"{settings['id']}-{settings['version']}.zip"
     with new_file(target, overwrite) as path, tempfile.TemporaryDirectory() as scratch:
         source, stage = Path(scratch, "source"), Path(scratch, "stage")
-        for package in filter(lambda name: (_ROOT / name).is_dir(), _PACKAGES):
+        for package in _PACKAGES:
             shutil.copytree(_ROOT / package, source / package, ignore=_NOT_SOURCE)
         for name in ("pyproject.toml", "README.md", "LICENSE"):
             shutil.copy(_ROOT / name, source)

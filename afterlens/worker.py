@@ -63,7 +63,7 @@ def preview(result: str, side_px: int, folder: str) -> None:
     )
     for line in sys.stdin:
         request = json.loads(line)
-        shot, reply = Shot(**request["shot"]), {}
+        shot, reply = Shot(**request["shot"]), dict[str, Any]()
         try:
             if "pick" in request:
                 reply = {"depth_m": depth_under(small, shot, *request["pick"])}
@@ -78,4 +78,4 @@ def preview(result: str, side_px: int, folder: str) -> None:
 if __name__ == "__main__":
     keep_freed_memory()
     task = {f.__name__: f for f in (check, settings, animate, preview)}[sys.argv[1]]
-    sys.exit(exit_status(lambda: task(**json.loads(sys.argv[2]))))  # type: ignore[operator]
+    sys.exit(exit_status(lambda: task(**json.loads(sys.argv[2]))))

@@ -66,11 +66,13 @@ def _side_by_side(scratch: Path, sampling: str) -> None:
 
     ours, tried = decibels([read_codes(f.path) for f in some]), (_SAMPLES // 2, _SAMPLES * 2)
     errors = [decibels([plain(frame, samples) for frame in some]) for samples in tried]
-    samples = round(np.exp(np.interp(ours, errors, np.log(tried))))
-    path = scratch / "plain.png"
-    theirs = _timed(lambda: [render_plainly(scene, lens, f, samples, path) for f in stack.frames])[
-        0
-    ]
+    samples = round(float(np.exp(np.interp(ours, errors, np.log(tried)))))
+
+    def whole() -> None:
+        for frame in stack.frames:
+            render_plainly(scene, lens, frame, samples, scratch / "plain.png")
+
+    theirs = _timed(whole)[0]
     equal = decibels([plain(frame, samples) for frame in some])
     row(
         f"{count} pictures",

@@ -118,7 +118,7 @@ def world_light(graph: bpy.types.Depsgraph, where: Matrix) -> tuple[Sky | None, 
         texture = plain and _source(background.inputs["Color"])
         swatch = plain and background.inputs["Color"]
         if texture and texture.type == "RGB":
-            texture, swatch = None, texture.outputs[0]
+            swatch, texture = texture.outputs[0], None
         if not plain or (texture and not (texture.type == "TEX_ENVIRONMENT" and texture.image)):
             return None, Vector(), "The world is left out: only a colour or an HDRI is followed"
         colour = Vector((1, 1, 1) if texture else swatch.default_value[:3])

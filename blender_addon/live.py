@@ -62,7 +62,7 @@ def _leaving_file(*_: Any) -> None:
 @persistent
 def _opened(*_: Any) -> None:
     for scene in bpy.data.scenes:
-        for settings in (scene.afterlens.refocus, scene.afterlens.relight):
+        for settings in (scene.afterlens.refocus, scene.afterlens.relight, scene.afterlens.capture):
             if not scene.library:
                 paths.settle(settings)
     changed()

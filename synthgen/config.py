@@ -8,10 +8,12 @@ from typing import Literal
 
 from imaging import values
 from imaging.dataset import MAX_SAMPLES
+from imaging.display import Display
 from imaging.errors import InputError
 from imaging.light_set import MAX_LIGHTS
 from imaging.optics import Breathing
 from imaging.options import option
+from imaging.rig_file import read_rig_file
 from imaging.stack import MAX_FRAMES, MAX_PIXELS
 from imaging.tone import ToneName
 
@@ -184,6 +186,7 @@ class LightSetConfig:
         flag="subject",
     )
     camera: str | None = option(None, "the name of a .blend's camera (default: the active one)")
+    rig: Path | None = option(None, "a rig file, whose display replaces the display's options")
 
     def __post_init__(self) -> None:
         _check_size(self.size)
@@ -191,6 +194,11 @@ class LightSetConfig:
             raise InputError("--samples must be at least 1, --points at least 0, --subject finite")
         if self.points + len(self.patterns) > MAX_LIGHTS // 2:
             raise InputError(f"at most {MAX_LIGHTS // 2} points and patterns can be rendered")
+
+    def display(self, given: Display) -> Display:
+        if self.rig and given != Display():
+            raise InputError("--rig brings its own display: leave out the display's options")
+        return read_rig_file(self.rig).display if self.rig else given
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ def render_light_set(
 ) -> None:
     """Photograph a scene under a display into a new light set. The scene is left as it was."""
     with new_folder(out) as folder:
-        write_light_set(scene, folder, config, display, rng, subject_m, progress)
+        write_light_set(scene, folder, config, config.display(display), rng, subject_m, progress)
     progress("done", 1)
 
 

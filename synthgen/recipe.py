@@ -36,6 +36,10 @@ class Recipe:
     def source(self) -> Any:
         return self.configs[0]
 
+    @property
+    def display(self) -> Display:
+        return self.configs[1].display(self.configs[2])
+
     @cached_property
     def scene_files(self) -> tuple[Path, ...]:
         """The users' own whole scenes, which samples take in turn."""

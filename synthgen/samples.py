@@ -36,7 +36,7 @@ def write_sample(
     scene = _scene(recipe, index, rng, hdr)
     scene.render.threads_mode, scene.render.threads = "FIXED" if threads else "AUTO", threads or 1
     if recipe.kind == "display":
-        display = recipe.configs[2]
+        display = recipe.display
         subject_m = config.subject_m if file or source.builder else display.distance_m
         if config.camera and (file or source.builder):
             scene.camera = scene.objects.get(config.camera)
@@ -60,7 +60,7 @@ def _scene(recipe: Recipe, index: int, rng: np.random.Generator, hdr: bool) -> b
     elif source.builder:
         scene = _built(source.builder, rng)
     elif recipe.kind == "display":
-        scene = shelves.shelf(rng, recipe.configs[2].distance_m, stock_of(source))
+        scene = shelves.shelf(rng, recipe.display.distance_m, stock_of(source))
     else:
         scene = scenes.still_life(rng, "hdr" if hdr else "even", stock_of(source))
     blend_files.check_links(scene, source.allow_missing)

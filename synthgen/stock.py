@@ -46,17 +46,19 @@ class Stock:
         rng: np.random.Generator,
         mesh: bpy.types.Mesh,
         material: bpy.types.Material,
-        *pose: Any,
+        location: Any,
+        rotation: Any,
+        size: float,
     ) -> None:
-        """Add this mesh, or a model in its place. `pose` is as for `shapes.add`."""
+        """Add this mesh, or a model in its place."""
         if path := self.pick(rng, self.models):
-            holder = shapes.add(scene, None, *pose)
+            holder = shapes.add(scene, None, location, rotation, size)
             holder.name, holder.instance_type = path.stem, "COLLECTION"
             holder.instance_collection = _model(scene, path, material)
             return
         if self.varied:
-            materials.refinish(material, rng, pose[2])
-        shapes.add(scene, mesh, *pose, material)
+            materials.refinish(material, rng, size)
+        shapes.add(scene, mesh, location, rotation, size, material)
 
 
 def stock_of(source: SourceConfig) -> Stock:

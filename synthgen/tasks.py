@@ -108,7 +108,7 @@ class Renderer:
                     outcome = Outcome(**reply)
                     break
                 if reply:
-                    progress(**reply)
+                    progress(reply["step"], reply["fraction"])
         late = timer.finished.is_set()
         timer.cancel()
         timer.join()

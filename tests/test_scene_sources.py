@@ -197,3 +197,19 @@ def test_the_command_ends_after_a_scene_with_a_scripted_driver(tmp_path):
     words = ["taf", "--blend", textured(tmp_path / "a.blend"), "--out", tmp_path / "s"]
     small = ["--size", "8", "8", "--samples", "1", "--frames", "2"]
     subprocess.run([sys.executable, "-m", "synthgen", *words, *small], check=True, timeout=120)
+
+
+def test_a_rig_file_makes_the_virtual_display(tmp_path):
+    typed = {"pixels": [1920, 1080], "width_m": "30cm", "centre_m": [0, -0.1, 0], "distance_m": 0.5}
+    (tmp_path / "r.json").write_text(json.dumps({"display": typed}))
+    small = {
+        "points": 1,
+        "basis": False,
+        "tiles": False,
+        "size": (8, 6),
+        "rig": tmp_path / "r.json",
+    }
+    (found,) = open_many([dataset(tmp_path / "d", "display", **small)])
+    assert (found.rig.width_m, found.rig.centre_m, found.rig.distance_m) == (0.3, (0, -0.1, 0), 0.5)
+    with pytest.raises(InputError, match="brings its own display"):
+        dataset(tmp_path / "e", "display", distance=1, **small)

@@ -69,7 +69,7 @@ class Effort(DeviceConfig):
 @dataclass(frozen=True)
 class TrainConfig(Effort):
     method: Literal["default", "B", "C", "D", "E"] = option("default", "ours, or the paper's")
-    rig: Path | None = option(None, "a light set or .lp file: take its rig but not its pictures")
+    rig: Path | None = option(None, "a rig file, light set or .lp file: take only its rig")
     start: Path | None = option(None, "the model to start from (default: the shipped one)")
     scratch: bool = option(False, "start from random weights")
     search: int = option(0, "Optuna trials over the paper's widths, each a fifth of the length")
