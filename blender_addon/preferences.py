@@ -13,7 +13,7 @@ from . import command, jobs, live, panels, worker
 from .operators import Long, idle, worker_ready
 from .paths import user_folder
 
-_GIGABYTES = {"CPU": (0.4, 1.5), "GPU": (3.0, 6.5)}  # to download, and on disk
+_GIGABYTES = {"CPU": (0.4, 1.7), "GPU": (3.0, 6.5)}  # to download, and on disk
 
 
 class Preferences(bpy.types.AddonPreferences):

@@ -191,3 +191,10 @@ def test_the_manuals_python_runs(ball, tmp_path, monkeypatch):
     text, names = (Path(__file__).parents[1] / "docs" / "relight.md").read_text("utf-8"), {}
     exec(text.split("```python")[1].split("```")[0], names)
     assert names["picture"].shape == (63, 65, 3)
+
+
+def test_the_encoder_gives_the_same_without_gradients():
+    surveyed = torch.rand(2, 24, 31 + 32 + 7, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        quick = MODEL.encoder.describe(surveyed)
+    torch.testing.assert_close(quick, MODEL.encoder.describe(surveyed), rtol=1e-3, atol=1e-4)

@@ -1,5 +1,6 @@
 """The default method: learned patterns, and an encoder from their photographs to a field."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -44,12 +45,24 @@ def level(photos: Tensor) -> Tensor:
     return torch.maximum(grey.quantile(0.99, -1), grey.amax(-1) / 100)
 
 
+class _Dense(nn.Linear):
+    """On a CPU, torch's convolutions run this product twice as fast as its BLAS, on AMD's at least.
+    One thread takes that path only for a batch of 16."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if torch.is_grad_enabled() or input.device.type != "cpu":
+            return super().forward(input)
+        rows = input.reshape(math.gcd(input[..., 0].numel(), 16), -1, 1, self.in_features)
+        out = functional.conv2d(rows.permute(0, 3, 1, 2), self.weight[..., None, None], self.bias)
+        return out.permute(0, 2, 3, 1).reshape(*input.shape[:-1], -1)
+
+
 class _Mixer(nn.Module):
     """A gated residual layer within each pixel: products come easily to it."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.gate, self.value, self.out = (nn.Linear(width, width) for _ in range(3))
+        self.gate, self.value, self.out = (_Dense(width, width) for _ in range(3))
 
     def forward(self, x: Tensor) -> Tensor:
         unit = x * (x.square().mean(-1, keepdim=True) + 0.1).rsqrt()
@@ -73,12 +86,12 @@ class Encoder(nn.Module):
             "context": context,
         }
         features, around = PER_PHOTOGRAPH * count + 7, context[0]
-        self.own, self.shared = nn.Linear(features, width), nn.Linear(features, 16)
+        self.own, self.shared = _Dense(features, width), _Dense(features, 16)
         self.near = nn.Conv2d(16, around, 3, padding=1)
         self.context = UNet(around, around, context)
-        self.gather = nn.Linear(around, width)
+        self.gather = _Dense(around, width)
         self.mixers = nn.Sequential(*(_Mixer(width) for _ in range(depth)))
-        self.head = nn.Linear(width, MATTE.start + 6 + _SURFACE)
+        self.head = _Dense(width, MATTE.start + 6 + _SURFACE)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
         prior, gain = torch.zeros(len(self.head.bias)), torch.ones(len(self.head.bias))
@@ -151,4 +164,5 @@ def _field(out: Tensor, scale: Tensor, tint: Tensor, changing: Tensor) -> tuple[
         [lit, knee, edges, fill, sharp, sharp_size, sharp + broad, broad_size, *colours], 1
     )
     assert planes.shape[1] == reflectance.PLANES
-    return planes, torch.cat([functional.normalize(normal, dim=1), scale * (1 + albedo)], 1)
+    unit_normal = normal * (normal.square().sum(1, keepdim=True) + 1e-24).rsqrt()
+    return planes, torch.cat([unit_normal, scale * (1 + albedo)], 1)
