@@ -1,11 +1,13 @@
 """The generator beside a plain script at equal error, and its share of time outside Cycles.
 
-python -m benchmarks.datasets
+python -m benchmarks.datasets [BLEND]
 
 The plain script gets the samples at which its error, on three pictures, is ours: read off a line in
-log-log between half and twice our number. Only we render the truth.
+log-log between half and twice our number. Its time is that of those three, scaled to all the
+pictures and one more for the truth.
 """
 
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,15 +19,16 @@ import numpy as np
 from benchmarks.measure import row, table
 from benchmarks.plain_stack import render_plainly
 from imaging.optics import Lens
-from imaging.stack import MANIFEST, Frame, read_stack_manifest
+from imaging.stack import MANIFEST, read_stack_manifest
 from synthgen import scenes
+from synthgen.blend_files import open_blend
 from synthgen.config import RunConfig
 from synthgen.image_files import read_codes
 from synthgen.recipe import make_recipe
 from synthgen.runs import render_dataset
 from synthgen.stock import Stock
 
-_SEED, _SIZE, _SAMPLES, _CONVERGED = 300, (192, 128), 16, 512
+_SEED, _SIZE, _SAMPLES, _CONVERGED = 300, (192, 128), 24, 256
 _in_cycles: list[float] = []
 
 
@@ -43,44 +46,56 @@ def _ours(out: Path, kind: str, **settings: object) -> tuple[float, str]:
     return _timed(lambda: render_dataset(out, recipe, RunConfig(workers=0)))
 
 
-def _side_by_side(scratch: Path, sampling: str) -> None:
-    settings = {"lighting": "hdr", "breathing": "none", "full_well": 0, "sampling": sampling}
-    seconds, outside = _ours(scratch / sampling, "taf", size=_SIZE, samples=_SAMPLES, **settings)
-    folder = scratch / sampling / "00000"
+def _side_by_side(scratch: Path, blend: Path | None) -> None:
+    settings = {"lighting": "hdr", "breathing": "none", "full_well": 0, "blend": blend}
+    settings |= {"size": _SIZE, "samples": _SAMPLES}
+    costs = {
+        count: _ours(scratch / sampling, "taf", sampling=sampling, **settings)
+        for count, sampling in ((125, "grid"), (5, "F_M"))
+    }
+    folder = scratch / "grid" / "00000"
     stack = read_stack_manifest(folder / MANIFEST, folder)
-    scene = scenes.still_life(np.random.default_rng([_SEED, 0]), "hdr", Stock(varied=True))
-    scene.render.resolution_x, scene.render.resolution_y = _SIZE
-    lens, count = Lens(scene.camera.data.lens, 36 / _SIZE[0]), len(stack.frames)
-    some = [stack.frames[round(share * (count - 1))] for share in (0.025, 0.5, 0.975)]
+    if blend:
+        scene = open_blend(blend)
+        scene.render.use_compositing = scene.render.use_motion_blur = False
+    else:
+        scene = scenes.still_life(np.random.default_rng([_SEED, 0]), "hdr", Stock(varied=True))
+    render = scene.render
+    render.resolution_x, render.resolution_y, render.resolution_percentage = *_SIZE, 100
+    lens = Lens(scene.camera.data.lens, scene.camera.data.sensor_width / _SIZE[0])
+    some = [stack.frames[index] for index in (3, 62, 121)]
 
-    def plain(frame: Frame, samples: int) -> np.ndarray:
-        render_plainly(scene, lens, frame, samples, scratch / "plain.png")
-        return read_codes(scratch / "plain.png")
+    def plain(samples: int) -> np.ndarray:
+        for number, frame in enumerate(some):
+            render_plainly(scene, lens, frame, samples, scratch / f"{number}.png")
+        return np.array([read_codes(scratch / f"{number}.png") for number in range(len(some))])
 
     scene.cycles.use_adaptive_sampling, scene.cycles.seed = False, 99
-    converged = np.array([plain(frame, _CONVERGED) for frame in some])
+    converged = plain(_CONVERGED)
     scene.cycles.use_adaptive_sampling, scene.cycles.seed = True, 0
 
-    def decibels(pictures: list[np.ndarray]) -> float:
+    def decibels(pictures: np.ndarray) -> float:
         return float(-10 * np.log10(np.mean((pictures - converged) ** 2)))
 
-    ours, tried = decibels([read_codes(f.path) for f in some]), (_SAMPLES // 2, _SAMPLES * 2)
-    errors = [decibels([plain(frame, samples) for frame in some]) for samples in tried]
-    samples = round(float(np.exp(np.interp(ours, errors, np.log(tried)))))
-
-    def whole() -> None:
-        for frame in stack.frames:
-            render_plainly(scene, lens, frame, samples, scratch / "plain.png")
-
-    theirs = _timed(whole)[0]
-    equal = decibels([plain(frame, samples) for frame in some])
-    row(
-        f"{count} pictures",
-        f"{seconds:.1f} s, {ours:.1f} dB",
-        outside,
-        f"{theirs:.1f} s, {equal:.1f} dB, {samples} samples",
-        f"{theirs / seconds:.1f}×",
+    ours, tried = (
+        decibels(np.array([read_codes(f.path) for f in some])),
+        (_SAMPLES // 2, _SAMPLES * 2),
     )
+    errors = [decibels(plain(samples)) for samples in tried]
+    samples, start = (
+        round(float(np.exp(np.interp(ours, errors, np.log(tried))))),
+        time.perf_counter(),
+    )
+    equal, each = decibels(plain(samples)), (time.perf_counter() - start) / len(some)
+    for count, (seconds, outside) in costs.items():
+        theirs = each * (count + 1)
+        row(
+            f"{blend.stem if blend else 'Procedural'}, {count} pictures",
+            f"{seconds:.1f} s, {ours:.1f} dB",
+            outside,
+            f"{theirs:.1f} s, {equal:.1f} dB, {samples} samples",
+            f"{theirs / seconds:.1f}×",
+        )
 
 
 def main() -> None:
@@ -93,18 +108,13 @@ def main() -> None:
                 lambda *_, s=sign: _in_cycles.append(s * time.perf_counter())
             )
         )
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        table("Job", "Afterlens", "Outside Cycles", "Plain script", "Gain")
-        for sampling in ("sweep", "grid"):
-            _side_by_side(scratch, sampling)
-        table("Job", "Seconds", "Outside Cycles")
-        for job, kind, settings in (
-            ("A stack, by default", "taf", {}),
-            ("A light set of 192 × 128", "display", {"size": _SIZE}),
-        ):
-            seconds, outside = _ours(scratch / kind, kind, **settings)
-            row(job, f"{seconds:.1f}", outside)
+    table("Job", "Afterlens", "Outside Cycles", "Plain script", "Gain")
+    for blend in (None, *map(Path, sys.argv[1:])):
+        with tempfile.TemporaryDirectory() as scratch:
+            _side_by_side(Path(scratch), blend)
+    with tempfile.TemporaryDirectory() as scratch:
+        seconds, outside = _ours(Path(scratch), "display", size=_SIZE, basis=False, points=8)
+        row("A light set, 42 pictures", f"{seconds:.1f} s", outside, "", "")
 
 
 if __name__ == "__main__":

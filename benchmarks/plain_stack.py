@@ -19,6 +19,8 @@ def render_plainly(
     camera.dof.aperture_fstop = camera.lens**2 / 1000 / blur_mm
     scene.view_settings.view_transform, scene.view_settings.exposure = "Standard", frame.ev
     render.engine, render.filepath, render.dither_intensity = "CYCLES", str(path), 0
-    scene.cycles.samples = samples
+    scene.view_settings.look, render.image_settings.file_format = "None", "PNG"
+    scene.view_settings.gamma, scene.cycles.film_exposure = 1, 1
+    scene.cycles.samples, scene.cycles.use_denoising = samples, True
     with quiet():
         bpy.ops.render.render(write_still=True)

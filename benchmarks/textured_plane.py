@@ -34,5 +34,6 @@ def under_texture(
     halftone, room.glass.data = room.glass.data, mesh
     picture = room.picture()
     room.glass.data = halftone
-    bpy.data.batch_remove([mesh, material, image])
+    # The image stays: Cycles would take a new one at its address for it, and keep the old pixels.
+    bpy.data.batch_remove([mesh, material])
     return picture

@@ -181,8 +181,10 @@ def _configure(scene: bpy.types.Scene, size: tuple[int, int], samples: int) -> N
     cycles.use_adaptive_sampling, cycles.use_layer_samples = False, "IGNORE"
     cycles.use_denoising = has_denoiser()
     if cycles.use_denoising:
-        cycles.denoiser, cycles.denoising_prefilter = "OPENIMAGEDENOISE", "FAST"
-        cycles.denoising_quality = "BALANCED"
+        # Below this many samples, more of them do more good than a careful denoiser's time.
+        effort = ("ACCURATE", "HIGH") if samples >= 16 else ("FAST", "BALANCED")
+        cycles.denoiser = "OPENIMAGEDENOISE"
+        cycles.denoising_prefilter, cycles.denoising_quality = effort
     shown = next((layer for layer in scene.view_layers if layer.use), scene.view_layers[0])
     for layer in scene.view_layers:
         layer.use = layer == shown

@@ -42,7 +42,7 @@ def still_life(
     """Objects on and above a floor, before a wall or the sky."""
     stock = stock or Stock()
     scene = stage(stock, 2.0)
-    scene.cycles.use_light_tree = False  # slower than it is worth for three lights
+    scene.cycles.use_light_tree = lighting == "hdr"  # it pays only with the spot light
     near = float(np.exp(rng.uniform(*np.log((0.1, 3) if stock.varied else (0.35, 1.4)))))
     far = near * rng.uniform(1.8, 2.4 + 1.8 * near)
     if stock.varied:
