@@ -20,7 +20,7 @@ def raw_library() -> ModuleType:
     try:
         import rawpy
     except ImportError:
-        raise InputError('RAW files need rawpy: `pip install "afterlens[raw]"`') from None
+        raise InputError('RAW files need rawpy: `pip install ".[raw]"`') from None
     return rawpy
 
 

@@ -16,7 +16,7 @@ os.environ.setdefault("SDL_VIDEO_MINIMIZE_ON_FOCUS_LOSS", "0")  # a tethering pr
 try:
     import pygame
 except ImportError:
-    raise InputError('the display needs pygame-ce: `pip install "afterlens[screen]"`') from None
+    raise InputError('the display needs pygame-ce: `pip install ".[screen]"`') from None
 
 _POLL_S = 0.01
 

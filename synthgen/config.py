@@ -57,9 +57,14 @@ class SourceConfig:
             raise InputError("--asset-share must be from 0 to 1, and --blend-share from 0.001")
         if min(self.splits) < 0 or not any(self.splits):
             raise InputError("--splits cannot be negative, or all zero")
-        ours = self.varied or self.models or self.textures or self.hdris
-        if self.builder and (ours or (self.blend and self.blend_share == 1)):
-            raise InputError("--builder makes the whole scene: leave out the other sources")
+        only_files = self.blend and self.blend_share == 1
+        if self.builder and only_files:
+            raise InputError("--blend leaves no sample for --builder: lower --blend-share")
+        if (self.models or self.textures or self.hdris) and (self.builder or only_files):
+            raise InputError(
+                "--models, --textures and --hdris go into our own scenes: leave out --builder, or "
+                "lower --blend-share"
+            )
 
 
 @dataclass(frozen=True)
@@ -77,8 +82,8 @@ class SceneConfig(SourceConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.rgbd and (self.blend or self.builder):
-            raise InputError("--rgbd replaces the scene: leave out --blend and --builder")
+        if self.rgbd and (self.blend or self.builder or self.models or self.textures or self.hdris):
+            raise InputError("--rgbd replaces the scene: leave out the other sources")
 
 
 def _check_size(size: tuple[int, int] | None) -> None:

@@ -237,4 +237,4 @@ def test_doctor_lists_cameras_and_says_how_to_get_a_missing_library(afterlens, m
     status, output, _ = afterlens("doctor")
     assert status == 0
     assert "--camera pylon:0815-0000" in output
-    assert 'pip install "afterlens[gphoto2]"' in output
+    assert 'pip install ".[gphoto2]"' in output

@@ -49,6 +49,7 @@ def test_a_recipe_as_people_type_it(tmp_path, text):
         ('blend = "C:\\scenes\\a.blend"', "Windows path in single ones"),
         ('preset = "taf"', "neither a file nor a preset"),
         ("splits = [0, 0, 0]", "all zero"),
+        ("blend = 'a.blend'\nhdris = 'skies'", "go into our own scenes"),
     ],
 )
 def test_a_faulty_recipe(tmp_path, line, message):

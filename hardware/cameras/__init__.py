@@ -15,7 +15,7 @@ def driver(kind: str) -> ModuleType:
         return importlib.import_module(f"{__name__}.{KINDS[kind]}")
     except ImportError as error:
         raise CameraError(
-            f'{kind} cannot load ({error}): `pip install "afterlens[{kind}]"`, or use '
+            f'{kind} cannot load ({error}): `pip install ".[{kind}]"`, or use '
             "--camera folder:PATH with the maker's tethering program"
         ) from None
 
