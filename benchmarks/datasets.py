@@ -115,6 +115,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         seconds, outside = _ours(Path(scratch), "display", size=_SIZE, basis=False, points=8)
         row("A light set, 42 pictures", f"{seconds:.1f} s", outside, "", "")
+    for handlers in (bpy.app.handlers.render_init, bpy.app.handlers.render_complete):
+        handlers.clear()  # the wheel cannot exit while they hold this module
 
 
 if __name__ == "__main__":

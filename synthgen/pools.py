@@ -73,11 +73,13 @@ def render_alone(task: Task, executable: str | None, timeout_s: float | None) ->
 def _cluster(run: RunConfig) -> Iterator[Pool]:
     try:
         from distributed import Client
+        from distributed.comm import resolve_address
     except ModuleNotFoundError:
         raise InputError(
             '--scheduler needs Dask in this Python: pip install ".[cluster]"'
         ) from None
     try:
+        resolve_address(run.scheduler)  # a client that fails at this hangs as it closes
         client = Client(run.scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"no Dask scheduler answers at {run.scheduler}: {error}") from None

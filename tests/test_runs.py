@@ -218,3 +218,8 @@ def test_a_dask_cluster_whose_worker_is_killed(undisturbed, tmp_path):
         assert (run.communicate()[1], run.returncode) == ("", 0)
         assert set(client.run(os.getpid).values()) != set(workers.values())
     assert contents(out) == contents(undisturbed)
+
+
+def test_a_scheduler_address_that_is_none(tmp_path):
+    with pytest.raises(InputError, match="no Dask scheduler answers"):
+        render_dataset(tmp_path / "d", recipe(), RunConfig(scheduler="nonsense://"))
