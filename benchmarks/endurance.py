@@ -51,6 +51,19 @@ def _resumed(out: Path, whole: Path) -> str:
     return "The same bytes" if same and clean and not run.returncode else "DIFFERENT"
 
 
+def _kill(out: Path, whole: Path) -> None:
+    """Every third kill leaves the workers alive."""
+    kills = 0
+    for seconds in np.random.default_rng(0).uniform(0.1, 7, 12):
+        run = _start(out, _DISTURBED, 2)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            run.wait(seconds)
+            break
+        (os.killpg if kills % 3 else os.kill)(run.pid, signal.SIGKILL)
+        kills += 1
+    row(f"`kill -9` at {kills} random moments", _resumed(out, whole))
+
+
 def _fill(disk: Path, whole: Path) -> None:
     if shutil.disk_usage(disk).total > 100e6:
         sys.exit(f"{disk} is on a disk of over 100 MB, which this will not fill")
@@ -78,15 +91,7 @@ def main() -> None:
             f"{seconds:.0f} s; by quarter {memory} MB",
         )
 
-        rng, kills = np.random.default_rng(0), 0
-        while True:
-            run = _start(killed, _DISTURBED, 2)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                run.wait(rng.uniform(0.1, 3.5))
-                break
-            (os.killpg if kills % 3 else os.kill)(run.pid, signal.SIGKILL)
-            kills += 1
-        row(f"`kill -9` at {kills} random moments", _resumed(killed, whole))
+        _kill(killed, whole)
         if len(sys.argv) > 1:
             _fill(Path(sys.argv[1]), whole)
 
