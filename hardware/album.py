@@ -14,9 +14,9 @@ from typing import Any
 
 from hardware.camera import Exposure
 from hardware.config import JOURNAL
-from hardware.develop import is_raw
 from imaging.errors import InputError
 from imaging.folders import check_free, new_file, read_manifest, write_manifest
+from imaging.readers.raw import is_raw
 
 ORIGINALS = "originals"
 FORMAT, VERSION = "afterlens.capture", 1

@@ -12,9 +12,11 @@ import numpy as np
 
 from hardware.album import Album, Taken
 from hardware.camera import Camera, CameraError, CameraLostError, Exposure
-from hardware.develop import CLIPPED_CODE, is_raw, read_codes
+from hardware.develop import CLIPPED_CODE, read_codes
 from imaging.errors import InputError
 from imaging.exif import read_settings
+from imaging.pictures import read_header
+from imaging.readers.raw import is_raw
 from imaging.tone import ToneCurve
 
 SAMPLE_PX = 512  # the longer side of what is measured
@@ -24,8 +26,7 @@ _FIRST_S, _LONGEST_S, _METER_SHOTS = 1 / 30, 8.0, 8
 def recorded(taken: Taken) -> dict[str, float]:
     """What a photograph's EXIF says, from the JPEG where there is one."""
     path = min(taken.files, key=is_raw)
-    height, width, _ = read_codes(path).shape
-    return read_settings(path, (width, height))
+    return read_settings(path, read_header(path).size)
 
 
 def length_mm(name: str, given: float | None, test_shot: Taken) -> float:

@@ -8,8 +8,7 @@ import numpy as np
 from imaging.errors import InputError
 from imaging.light_files import DILIGENT, open_diligent, open_lp, read_lamps
 from imaging.light_set import MANIFEST, LightSet, Lit, read_light_set_manifest
-from imaging.picture_files import common_size, read_linear
-from imaging.pictures import read_photo
+from imaging.picture_files import common_size, linear_development, read_linear, read_shown
 from imaging.rig import Rig
 from imaging.rig_file import is_rig_file, read_rig_file
 from imaging.stack import natural_order
@@ -66,8 +65,12 @@ def open_many(paths: Sequence[Path]) -> list[LightSet]:
 def radiances(light_set: LightSet, pictures: Sequence[Lit]) -> Iterator[np.ndarray]:
     """Each picture under one unit of its light: a white display's, or one lamp's."""
 
+    development = linear_development([lit.path for lit in light_set.pictures])
+
     def radiance(lit: Lit) -> np.ndarray:
-        return read_linear(lit.path, light_set.tone) / np.array(lit.exposure, np.float32)
+        return read_linear(lit.path, light_set.tone, development) / np.array(
+            lit.exposure, np.float32
+        )
 
     black = sum(map(radiance, light_set.having("black")[:1]))
     for lit in pictures:
@@ -77,7 +80,8 @@ def radiances(light_set: LightSet, pictures: Sequence[Lit]) -> Iterator[np.ndarr
 def read_mask(light_set: LightSet) -> np.ndarray | None:
     if light_set.mask is None:
         return None
-    mask = read_photo(light_set.mask).codes.any(-1)
+    level = read_shown(light_set.mask).max(-1)
+    mask = level > level.max() / 2  # JPEG leaves a ripple around it
     if not mask.any():
         raise InputError(f"{light_set.mask} is black all over")
     return mask

@@ -13,7 +13,9 @@ from imaging import values
 from imaging.errors import InputError
 from imaging.folders import read_json
 from imaging.optics import exposure_stops
-from imaging.pictures import SUFFIXES, Header, find_pictures, read_header
+from imaging.picture_folders import TYPES, one_of_each, picture_files
+from imaging.pictures import find_pictures, read_header
+from imaging.readers.common import Header
 from imaging.stack import (
     FRAME_SETTINGS,
     MANIFEST,
@@ -35,9 +37,9 @@ _AUTHORS_PIXEL_MM = 0.0058
 def open_stack(folder: Path, options: StackOptions | None = None) -> Stack:
     """Our own layout, the TAF authors', or a plain folder of photographs."""
     options = options or StackOptions()
-    stack = _listed(folder, options.manifest)
+    stack = _listed(folder, options.manifest, options.raw)
     if not stack.frames:
-        raise InputError(f"{folder} has no pictures ({', '.join(SUFFIXES)})")
+        raise InputError(f"{folder} has no pictures: {TYPES}")
     if len(stack.frames) + len(stack.novel) > MAX_FRAMES:
         raise InputError(f"{folder} has more than {MAX_FRAMES} frames")
     _check_exposures_agree(stack)
@@ -58,11 +60,11 @@ def recorded_stack(folder: Path) -> Stack:
     """What a folder's manifest and EXIF say, unchecked, for someone to correct."""
     stack = _listed(folder, None)
     if not 0 < len(stack.frames) <= MAX_FRAMES:
-        raise InputError(f"{folder} must hold 1 to {MAX_FRAMES} pictures ({', '.join(SUFFIXES)})")
+        raise InputError(f"{folder} must hold 1 to {MAX_FRAMES} pictures: {TYPES}")
     return _with_exif(stack, {f.path: read_header(f.path) for f in stack.frames + stack.novel})
 
 
-def _listed(folder: Path, manifest: Path | None) -> Stack:
+def _listed(folder: Path, manifest: Path | None, prefer_raw: bool = False) -> Stack:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
     usual = (folder / name for name in (MANIFEST, "stack.csv", "image_list.txt"))
@@ -78,7 +80,10 @@ def _listed(folder: Path, manifest: Path | None) -> Stack:
         raise InputError(f"{folder} has no finished stack: repeat `afterlens capture taf` for it")
     else:
         stack = Stack(folder, ())
-    return stack.replacing({"frames": stack.frames or tuple(map(Frame, find_pictures(folder)))})
+    if stack.frames:
+        return stack
+    paths, notes = one_of_each(picture_files(folder), prefer_raw)
+    return stack.replacing({"frames": tuple(map(Frame, paths)), "notes": tuple(notes)})
 
 
 def _authors_layout(folder: Path) -> Stack:
@@ -208,7 +213,8 @@ def _check_pictures(stack: Stack, headers: dict[Path, Header]) -> None:
             raise InputError(f"{path} is listed twice")
         if header.size != usual:
             sizes = ["{} × {}".format(*size) for size in (header.size, usual)]
-            raise InputError(f"{path} is {sizes[0]} pixels and other frames are {sizes[1]}")
+            cause = ": its orientation differs" if header.size[::-1] == usual else ""
+            raise InputError(f"{path} is {sizes[0]} pixels and other frames are {sizes[1]}{cause}")
         if min(usual) < MIN_SIDE_PX:
             raise InputError(f"{path} is under {MIN_SIDE_PX} pixels on a side")
 

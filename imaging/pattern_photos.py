@@ -12,9 +12,9 @@ from imaging.exif import read_settings
 from imaging.light_set import MANIFEST, LightSet, Tone, read_light_set_manifest
 from imaging.open_lights import radiances
 from imaging.optics import exposure_stops
-from imaging.picture_files import common_size, read_linear
-from imaging.pictures import SUFFIXES, read_header
-from imaging.stack import natural_order
+from imaging.picture_files import common_size, linear_development, read_linear
+from imaging.picture_folders import one_of_each, picture_files
+from imaging.pictures import read_header
 
 USUAL_VIEW_DEG = 32.0
 _FULL = 0.995
@@ -29,8 +29,7 @@ class Photographs:
 
 
 def _settings(path: Path, size: tuple[int, int]) -> dict[str, float]:
-    tagged = path.suffix.lower() != ".exr" and read_header(path).has_exif
-    return read_settings(path, size) if tagged else {}
+    return read_settings(path, size) if read_header(path).has_exif else {}
 
 
 def _gains(settings: list[dict[str, float]]) -> np.ndarray:
@@ -65,35 +64,35 @@ def read_photographs(
     tone: Tone = "auto",
     black: Path | None = None,
     view_deg: float | None = None,
+    prefer_raw: bool = False,
 ) -> Photographs:
     """The `count` pictures of a folder in the order of their names, and one named black."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder of photographs")
-    paths = natural_order(
-        p for p in folder.glob("[!.]*") if p.suffix.lower() in (*SUFFIXES, ".exr")
-    )
-    named = [path for path in paths if path.stem.lower() == "black"]
-    black = black or next(iter(named), None)
-    paths = [p for p in paths if p not in named and not (black and p.resolve() == black.resolve())]
+    found = picture_files(folder)
+    given = black.stem if black and black.parent.resolve() == folder.resolve() else None
+    dark_ones = [path for path in found if path.stem.lower() == "black" or path.stem == given]
+    paths, notes = one_of_each([path for path in found if path not in dark_ones], prefer_raw)
     if len(paths) != count:
         hint = ": name a black frame black.*, or pass --black" if len(paths) == count + 1 else ""
         raise InputError(
             f"{folder} holds {len(paths)} photographs, and the model has {count} patterns{hint}"
         )
+    black = black or min(dark_ones, key=lambda path: path.suffix != paths[0].suffix, default=None)
     files = [*paths, *filter(None, [black])]
     width, height = size = common_size(files)
     settings = [_settings(path, size) for path in files]
-    gains, notes = _gains(settings).astype(np.float32), []
+    gains, development = _gains(settings).astype(np.float32), linear_development(files)
     if np.ptp(gains) > 0.01:
         notes.append("The photographs' exposures differ, and were matched by their EXIF.")
     if not black:
         notes.append("There is no black frame, so any room light stays in every picture.")
-    dark = read_linear(black, tone) * gains[-1] if black else np.float32(0)
+    dark = read_linear(black, tone, development) * gains[-1] if black else np.float32(0)
     light = np.empty((count, height, width, 3), np.float32)
     clipped = np.zeros((count, height, width), bool)
     for index, path in enumerate(paths):
-        linear = read_linear(path, tone)
-        if path.suffix.lower() != ".exr":
+        linear = read_linear(path, tone, development)
+        if read_header(path).kind != "float":
             for channel in np.moveaxis(linear, -1, 0):
                 clipped[index] |= channel >= _FULL
         np.subtract(np.multiply(linear, gains[index], out=linear), dark, out=light[index])

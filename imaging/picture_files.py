@@ -1,42 +1,48 @@
 """Linear light from and to any kind of picture file. Never loaded inside Blender."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 
+from imaging.development import Development
 from imaging.errors import InputError
-from imaging.exr import exr_size, read_exr, write_exr
+from imaging.exr import write_exr
 from imaging.light_set import Tone
-from imaging.pictures import SUFFIXES, read_header, read_photo, write_picture
-from imaging.stack import MAX_PIXELS
+from imaging.pictures import (
+    WRITTEN,
+    Photo,
+    colour_space,
+    common_development,
+    read_header,
+    read_photo,
+    read_stored,
+    write_picture,
+)
+from imaging.readers.raw import is_raw
 from imaging.tone import ToneCurve, srgb_decode
+
+_MAX_WEBP_PX = 16383
 
 
 def check_picture_name(out: Path) -> None:
-    if out.suffix.lower() not in (*SUFFIXES, ".exr"):
-        raise InputError(f"{out} must end in one of {', '.join(SUFFIXES)} or .exr")
+    if out.suffix.lower() not in (*WRITTEN, ".exr"):
+        raise InputError(f"{out} must end in one of {', '.join(WRITTEN)} or .exr")
 
 
 def write_light(path: Path, light: np.ndarray, tone: ToneCurve) -> None:
     """Linear as .exr, and through the tone curve otherwise."""
     if path.suffix.lower() == ".exr":
         write_exr(path, "RGB", light)
+    elif path.suffix.lower() == ".webp" and max(light.shape) > _MAX_WEBP_PX:
+        raise InputError(f"WebP holds at most {_MAX_WEBP_PX} pixels a side: choose another type")
     else:
         write_picture(path, tone.encode(light))
 
 
 def picture_size(path: Path) -> tuple[int, int]:
     """Width and height, from the header alone."""
-    if path.suffix.lower() != ".hdr":
-        return exr_size(path) if path.suffix.lower() == ".exr" else read_header(path).size
-    with path.open("rb") as file:
-        found = re.search(rb"\n-Y (\d+) \+X (\d+)\n", file.read(2**16))
-    if not found or int(found[1]) * int(found[2]) > MAX_PIXELS:
-        raise InputError(f"{path} is not a Radiance picture of at most {MAX_PIXELS // 10**6} MP")
-    return int(found[2]), int(found[1])
+    return read_header(path).size
 
 
 def common_size(paths: Sequence[Path]) -> tuple[int, int]:
@@ -50,19 +56,39 @@ def common_size(paths: Sequence[Path]) -> tuple[int, int]:
     return sizes[0]
 
 
-def read_linear(path: Path, tone: Tone = "auto") -> np.ndarray:
-    """(height, width, 3). "auto" takes EXR and untagged 16-bit files as linear, others as sRGB."""
-    if path.suffix.lower() == ".exr":
-        picture_size(path)
-        return np.nan_to_num(read_exr(path, "RGB"), copy=False, posinf=0, neginf=0)
-    if path.suffix.lower() == ".hdr":
-        picture_size(path)
-        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-        if pixels is None:
-            raise InputError(f"{path} is damaged or cut short")
-        return pixels[..., ::-1]
-    photo = read_photo(path)
-    if tone == "auto":
-        tone = "srgb" if photo.white == 255 or read_header(path).tagged else "linear"
-    levels = np.linspace(0, 1, photo.white + 1)
-    return photo.through(srgb_decode(levels) if tone == "srgb" else levels)
+def linear_development(paths: Sequence[Path]) -> Development:
+    """What `read_linear` needs to read these files alike. Only RAW needs anything."""
+    return common_development(paths) if any(map(is_raw, paths)) else Development()
+
+
+def read_linear(
+    path: Path, tone: Tone = "auto", development: Development | None = None
+) -> np.ndarray:
+    """(height, width, 3), and black where transparent. Floats and RAW are linear whatever `tone`
+    is. For others, "auto" goes by the colour profile, or else takes 16 bits as linear and 8 as
+    sRGB."""
+    header, stored = read_stored(path, development or Development())
+    light = stored.rgb
+    if header.kind != "float":
+        photo = Photo(light, None)
+        if tone == "auto" and (space := colour_space(path, header)):
+            light = space.light(photo.codes).clip(0, 1)
+        else:
+            if tone == "auto":
+                tone = "srgb" if photo.white == 255 or header.tagged else "linear"
+            levels = np.linspace(0, 1, photo.white + 1)
+            curved = tone == "srgb" and header.kind == "codes"
+            light = photo.through(srgb_decode(levels) if curved else levels)
+    if stored.alpha is not None:
+        light[stored.alpha == 0] = 0
+    return light
+
+
+def read_shown(path: Path) -> np.ndarray:
+    """The codes on 0..1 that a display gets for this picture, over black."""
+    photo, (header, stored) = read_photo(path), read_stored(path)
+    codes = photo.codes / np.float32(photo.white)
+    if stored.alpha is not None:
+        opaque = np.iinfo(stored.alpha.dtype).max if header.kind == "codes" else 1
+        codes *= (stored.alpha / np.float32(opaque)).clip(0, 1)[..., None]
+    return codes

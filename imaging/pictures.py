@@ -1,29 +1,24 @@
-"""Reading photographs and writing pictures. Never loaded inside Blender."""
+"""Reading photographs of any type, and writing pictures. Never loaded inside Blender."""
 
-import io
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
+from types import ModuleType
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageCms
+from PIL import Image
 
+from imaging import colour
+from imaging.development import Development, for_light
 from imaging.errors import InputError
-from imaging.stack import MAX_PIXELS, natural_order
+from imaging.picture_folders import one_of_each, picture_files
+from imaging.readers import bitmap, exr, raw, rgbe, tiff
+from imaging.readers.common import Header, Stored
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp")
-MAX_SIDE_PX = 25000  # OpenCV resamples up to 32767, and the field is wider than a frame
-Image.MAX_IMAGE_PIXELS = None  # read_header applies our own limit
-
-
-@dataclass(frozen=True)
-class Header:
-    size: tuple[int, int]  # width and height, the right way up
-    orientation: int
-    profile: bytes | None
-    has_exif: bool
-    tagged: bool  # with a colour profile, or as sRGB
+WRITTEN = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp")
+_AS_SHOWN = Development()
+_BAND_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -37,63 +32,103 @@ class Photo:
 
     def through(self, table: np.ndarray, codes: np.ndarray | None = None) -> np.ndarray:
         """Look up this photo's codes, or some like them, in a curve sampled evenly on 0..1."""
-        codes = self.codes if codes is None else codes
+        return self.table(table)(self.codes if codes is None else codes)
+
+    def table(self, curve: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """`through` as a function of codes, for many bands of one photo."""
         levels = np.linspace(0, 1, self.white + 1)
-        full = np.interp(levels, np.linspace(0, 1, len(table)), table).astype(np.float32)
-        return cv2.LUT(codes, full) if self.white == 255 else full[codes]
+        full = np.interp(levels, np.linspace(0, 1, len(curve)), curve).astype(np.float32)
+        return (lambda codes: cv2.LUT(codes, full)) if self.white == 255 else full.take
 
 
 def find_pictures(folder: Path) -> list[Path]:
-    return natural_order(
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
-    )
+    return one_of_each(picture_files(folder))[0]
+
+
+def _reader(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise InputError(f"{path} does not exist")
+    if raw.is_raw(path):  # most are TIFF files too
+        return raw
+    with path.open("rb") as file:
+        start = file.read(4)
+    return next((r for r in (tiff, exr, rgbe) if start.startswith(r.MAGIC)), bitmap)
 
 
 def read_header(path: Path) -> Header:
-    if not path.is_file():
-        raise InputError(f"{path} does not exist")
-    try:
-        with Image.open(path) as image:
-            width, height = image.size
-            if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE_PX:
-                limits = f"{MAX_PIXELS // 10**6} megapixels, or {MAX_SIDE_PX} pixels a side"
-                raise InputError(f"{path} has more than {limits}")
-            # A PNG would be decoded whole in search of EXIF after its pixels.
-            exif = image.getexif() if image.format != "PNG" or "exif" in image.info else {}
-            orientation = exif.get(ExifTags.Base.Orientation, 1)
-            size = (height, width) if orientation in (5, 6, 7, 8) else (width, height)
-            if image.format == "TIFF":  # both Pillow and OpenCV turn a TIFF themselves
-                size, orientation = (width, height), 1
-            profile = image.info.get("icc_profile")
-            tagged = bool(profile) or "srgb" in image.info or image.info.get("gamma", 1) < 0.9
-            return Header(size, orientation, profile, bool(exif), tagged)
-    except (OSError, SyntaxError):
-        raise InputError(f"{path} is not a readable picture: damaged, or another format") from None
+    """Refuses a picture beyond the limits, and decodes none of it."""
+    return _reader(path).header(path)
 
 
-def read_photo(path: Path) -> Photo:
-    """The picture the right way up, in sRGB primaries."""
+def read_stored(path: Path, development: Development = _AS_SHOWN) -> tuple[Header, Stored]:
+    """The pixels the right way up. Floats are finite and in Rec. 709; codes are as stored."""
     header = read_header(path)
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
-        raise InputError(f"{path} is damaged or cut short")
-    if pixels.dtype not in (np.uint8, np.uint16):
-        raise InputError(f"{path} holds {pixels.dtype} values: save it with 8 or 16 bits")
-    if header.orientation in (5, 6, 7, 8):
-        pixels = cv2.transpose(pixels)
-    flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(header.orientation)
-    if flip is not None:
-        pixels = cv2.flip(pixels, flip)
-    codes = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if pixels.ndim == 2 else cv2.COLOR_BGR2RGB)
-    transparent = pixels.ndim == 3 and pixels.shape[2] == 4 and not pixels[..., 3].all()
-    blank = pixels[..., 3] == 0 if transparent else _padding(codes)
-    transform = _to_srgb(header.profile) if header.profile else None
-    if transform:
-        eight_bit = cv2.convertScaleAbs(codes, alpha=255 / np.iinfo(codes.dtype).max)
-        codes = np.array(transform.apply(Image.fromarray(eight_bit)))
-    return Photo(codes, blank)
+    if header.kind == "raw":
+        stored = raw.decode(path, development.levels)
+    else:
+        stored = _reader(path).decode(path)
+    if header.kind == "float":
+        light = colour.mended(stored.rgb)
+        if space := colour_space(path, header):  # floats are linear, whatever its curves say
+            light = cv2.transform(light, space.matrix)
+        stored = Stored(light, stored.alpha)
+    return header, stored.upright(header.orientation)
+
+
+def colour_space(path: Path, header: Header) -> colour.Space | None:
+    """None for sRGB."""
+    try:
+        return colour.space_of(header.profile) if header.profile else None
+    except ValueError:
+        raise InputError(f"{path} has a colour profile that is damaged") from None
+
+
+def common_development(paths: Sequence[Path]) -> Development:
+    """What lets these files be read as one camera's frames."""
+    kinds = [read_header(path).kind for path in paths]
+    linear = [path for path, kind in zip(paths, kinds, strict=True) if kind != "codes"]
+    if set(kinds) == {"raw"}:
+        return Development(True, raw.common_levels(paths))
+    if not linear:
+        return _AS_SHOWN
+    if "raw" not in kinds:
+        development = for_light(read_stored(path)[1].rgb for path in linear)
+        if "codes" not in kinds:
+            return development
+        if development.white * 2.0**-development.stops < 2.02:  # nothing in them is above 1
+            return _AS_SHOWN
+    other = next(path for path, kind in zip(paths, kinds, strict=True) if kind != kinds[0])
+    raise InputError(f"{paths[0]} and {other.name} hold light on different scales: use one type")
+
+
+def read_photo(path: Path, development: Development = _AS_SHOWN) -> Photo:
+    """The picture the right way up, in sRGB's primaries.
+
+    Linear files come as 16 bits on the curve of their stack's `development`; without one, on
+    sRGB's, clipped at 1.
+    """
+    header, stored = read_stored(path, development)
+    codes = stored.rgb
+    blank = None if stored.alpha is None or stored.alpha.all() else stored.alpha == 0
+    if header.kind == "float":
+        return Photo(_by_bands(development.codes, codes), blank)
+    if header.kind == "raw":
+        table = development.codes(np.linspace(0, 1, 2**16, dtype=np.float32))
+        return Photo(_by_bands(table.take, codes), None)
+    blank = _padding(codes) if blank is None else blank
+    if not (space := colour_space(path, header)):
+        return Photo(codes, blank)
+    if codes.dtype == np.uint8:
+        return Photo(space.srgb_bytes(codes), blank)
+    return Photo(_by_bands(lambda band: _AS_SHOWN.codes(space.light(band)), codes), blank)
+
+
+def _by_bands(convert: Callable[[np.ndarray], np.ndarray], pixels: np.ndarray) -> np.ndarray:
+    """uint16 codes, without a temporary array of the picture's size."""
+    codes = pixels if pixels.dtype == np.uint16 else np.empty(pixels.shape, np.uint16)
+    for top in range(0, len(pixels), _BAND_ROWS):
+        codes[top : top + _BAND_ROWS] = convert(pixels[top : top + _BAND_ROWS])
+    return codes
 
 
 def _padding(codes: np.ndarray) -> np.ndarray | None:
@@ -106,22 +141,11 @@ def _padding(codes: np.ndarray) -> np.ndarray | None:
     return None
 
 
-@cache
-def _to_srgb(profile: bytes) -> ImageCms.ImageCmsTransform | None:
-    """None where the profile is sRGB in effect, or is not for RGB."""
-    try:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), "RGB", "RGB")
-    except (OSError, ImageCms.PyCMSError):
-        return None
-    probe = np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)
-    change = np.array(transform.apply(Image.fromarray(probe))).astype(int) - probe
-    return transform if abs(change).mean() > 0.5 else None
+def write_picture(path: Path, codes: np.ndarray, data: bool = False) -> None:
+    """Write grey or RGB codes on 0..1 with 8 bits, in the format that the name ends in.
 
-
-def write_picture(path: Path, codes: np.ndarray) -> None:
-    """Write grey or sRGB codes on 0..1 with 8 bits, in the format that the name ends in."""
+    RGB is tagged as sRGB, unless it is `data` such as normals. Nothing else is recorded.
+    """
     image = Image.fromarray(cv2.convertScaleAbs(codes.clip(min=0), alpha=255))
-    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    profile = srgb if codes.ndim == 3 else None
+    profile = colour.srgb_profile() if codes.ndim == 3 and not data else None
     image.save(path, icc_profile=profile, compress_level=1, quality=95, subsampling=0)

@@ -13,11 +13,17 @@ from imaging.display import Display
 from imaging.errors import InputError
 from imaging.folders import new_file, new_folder
 from imaging.lighting import display_lights, environment_lights, level_camera, light_at
-from imaging.picture_files import check_picture_name, picture_size, read_linear, write_light
+from imaging.picture_files import (
+    check_picture_name,
+    picture_size,
+    read_linear,
+    read_shown,
+    write_light,
+)
 from imaging.progress import Progress, silent
 from imaging.relight_shots import Lamp, LightPath, Scenery
 from imaging.relit import Light, Relit, render
-from imaging.tone import ToneCurve, srgb_encode
+from imaging.tone import ToneCurve
 
 _SRGB = ToneCurve.named("srgb")
 
@@ -28,9 +34,7 @@ def scenery_lights(relit: Relit, scenery: Scenery) -> tuple[list[Light], list[st
     if scenery.pattern:
         if not isinstance(relit.rig, Display):
             raise InputError("this result was photographed under lamps, so it has no display")
-        shown = read_linear(scenery.pattern, "linear").clip(min=0)
-        codes = srgb_encode(shown) if scenery.pattern.suffix.lower() in (".exr", ".hdr") else shown
-        lights += display_lights(relit, relit.rig.light(codes), scenery.parts)
+        lights += display_lights(relit, relit.rig.light(read_shown(scenery.pattern)), scenery.parts)
     if scenery.hdri:
         width, height = picture_size(scenery.hdri)
         if abs(width / height - 2) > 0.1:

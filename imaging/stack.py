@@ -59,6 +59,7 @@ class Stack:
     ev_offset: float | None = None  # ev = optics.exposure_stops(...) + ev_offset
     novel: tuple[Frame, ...] = ()  # frames kept out of the fit, to evaluate it
     source: dict[str, Any] = field(default_factory=dict)  # how the stack was made
+    notes: tuple[str, ...] = ()  # on files that were passed over
 
     def replacing(self, settings: dict[str, Any]) -> "Stack":
         return dataclasses.replace(self, **settings)
@@ -155,3 +156,4 @@ class StackOptions:
     leave_out: tuple[str, ...] = option(
         (), "file names or patterns to keep out of the fit; `evaluate` then predicts them"
     )
+    raw: bool = option(False, "where frames are there as both RAW and JPEG, take the RAW files")

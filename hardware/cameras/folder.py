@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hardware.camera import Camera, CameraError, Exposure, Keep
-from hardware.develop import RAW_SUFFIXES
-from imaging.pictures import SUFFIXES
+from imaging.picture_folders import SUFFIXES
 
 _POLL_S, _STEADY_POLLS = 0.25, 6  # time for a file to be finished, and for its twin to follow
 
@@ -32,7 +31,7 @@ class WatchedFolder(Camera):
         """Programs often file by date, so folders inside count too."""
         sizes = {}
         for path in self.folder.rglob("[!.]*"):
-            if path.suffix.lower() in (*SUFFIXES, *RAW_SUFFIXES):
+            if path.suffix.lower() in SUFFIXES:
                 try:
                     sizes[path] = path.stat().st_size
                 except FileNotFoundError:  # renamed this instant

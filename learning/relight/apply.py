@@ -96,7 +96,9 @@ def apply(
         if around := set_around(source):
             check_rig(model, around, mixing=False)
         count = len(model.patterns)
-        photos = read_photographs(source, count, reading.tone, reading.black, reading.view_deg)
+        photos = read_photographs(
+            source, count, reading.tone, reading.black, reading.view_deg, reading.raw
+        )
     _, height, width, _ = photos.light.shape
     view = view_rays(
         height, width, photos.view_deg if isinstance(model.rig, Display) else 0
@@ -111,9 +113,11 @@ def apply(
         relit = dataclasses.replace(encoded.relit, notes=notes)
         np.save(folder / FIELD, relit.planes)
         write_relit_manifest(relit, folder)
-        for name, picture in (("normals", encoded.normals), ("albedo", encoded.albedo)):
-            write_exr(folder / f"{name}.exr", "RGB", picture)
-        write_picture(folder / "normals.png", encoded.normals.astype(np.float32) / 2 + 0.5)
+        write_exr(folder / "albedo.exr", "RGB", encoded.albedo)
+        write_exr(folder / "normals.exr", "RGB", encoded.normals, data=True)
+        write_picture(
+            folder / "normals.png", encoded.normals.astype(np.float32) / 2 + 0.5, data=True
+        )
         step = 1 + max(height, width) // 1600
         small = dataclasses.replace(
             relit, planes=np.ascontiguousarray(relit.planes[:, ::step, ::step])

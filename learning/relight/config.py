@@ -82,11 +82,12 @@ class ModelConfig(DeviceConfig):
 
 @dataclass(frozen=True)
 class PhotoConfig:
-    tone: Tone = option("auto", "the files' curve; auto is linear for EXR and untagged 16 bits")
+    tone: Tone = option("auto", "the files' curve; auto is linear for untagged 16 bits")
     black: Path | None = option(None, "a photograph with the display black (default: black.*)")
     view_deg: float | None = option(
         None, "field of view along the longer side (default: from EXIF, or 32)", flag="view"
     )
+    raw: bool = option(False, "where photographs are there as both RAW and JPEG, take the RAW")
 
     def __post_init__(self) -> None:
         if not 0 <= (self.view_deg or 0) < 150:

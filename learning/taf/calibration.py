@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from imaging.stack import Stack
-from imaging.tone import LUMINANCE
+from imaging.tone import LUMINANCE, ToneCurve
 from learning.taf.camera import Optics
 from learning.taf.config import FitConfig
 from learning.taf.focus_plan import FocusPlan, plan_focus
@@ -43,6 +43,16 @@ class Calibration:
     plan: FocusPlan
     noise: float  # in codes
     stated_ev: np.ndarray | None
+
+    @property
+    def camera_response(self) -> Response:
+        """`response` is that of the frames' codes. This is the camera's: for linear files, their
+        own exposures, and sRGB to show them by."""
+        if not self.frames.development.linear:
+            return self.response
+        return Response(
+            ToneCurve.named("srgb"), self.response.stops - self.frames.development.stops
+        )
 
     def optics(self, chosen: np.ndarray, device: torch.device) -> Optics:
         """In the canvas's pixels."""
@@ -102,7 +112,8 @@ class Calibration:
         patches = sample_patches(
             self.frames, self.registration, ev, interest, blur_px, sigma_px, count
         )
-        response = fit_response(patches, ev, self.stated_ev is not None, self.noise)
+        stated, known = self.stated_ev is not None, self.frames.known_tone
+        response = fit_response(patches, ev, stated, self.noise, known)
         return dataclasses.replace(self, response=response)
 
 
@@ -110,8 +121,9 @@ def first_calibration(
     stack: Stack, frames: Reduced, longer_side_px: int, config: FitConfig
 ) -> Calibration:
     """All that can be found without a depth map."""
-    guessed, stated = guess_exposures(frames.codes, frames.valid), stack.known("ev")
-    ev = np.array(stated) if stated else guessed
+    development, stated = frames.development, stack.known("ev")
+    guessed = guess_exposures(frames.codes, frames.valid, development.tone)
+    ev = (np.array(stated, float) if stated else guessed) + development.stops
     everyone, distances = np.arange(len(ev)), stack.known("focus_m")
     order = np.argsort(distances, kind="stable") if distances else everyone
     if np.ptp(ev) > 6:  # frames far apart in exposure have too little in common
@@ -120,14 +132,17 @@ def first_calibration(
     middle = int(order[len(order) // 2])
     chained = register(frames.codes, frames.valid, order.tolist(), names)
     registration = chained.around(middle)
-    noise, response = code_noise(frames.codes), Response.assumed(ev)
+    noise, response = (
+        code_noise(frames.codes, development.stretch),
+        Response.assumed(ev, frames.known_tone),
+    )
 
     if max(np.ptp(ev), np.ptp(guessed)) > 0.1:  # plain regions look the same at any blur
         grey = cv2.GaussianBlur(frames.aligned(registration, [middle])[0][0] @ LUMINANCE, (0, 0), 2)
         calm = 1 / (1 + cv2.GaussianBlur(cv2.Laplacian(grey, -1) ** 2, (0, 0), 5) / 1e-5)
         count = min(300 * len(ev), _MOST_PATCHES)
         patches = sample_patches(frames, registration, ev, calm * _evenly(grey), None, 2.5, count)
-        response = fit_response(patches, ev, bool(stated), noise)
+        response = fit_response(patches, ev, bool(stated), noise, frames.known_tone)
 
     def linear(frame: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         codes, seen = (x[0] for x in frames.aligned(registration, [frame]))
@@ -143,6 +158,7 @@ def first_calibration(
     plan = plan_focus(
         stack, survey(map(linear, range(len(ev)))), longer_side_px, frames.factor, config
     )
+    plan = dataclasses.replace(plan, notes=stack.notes + plan.notes)
     # A nearly blank frame has little say: its alignment is the least sure and matters least.
     contrast = np.array(
         [codes[valid].var() for codes, valid in zip(frames.codes, frames.valid, strict=True)]
@@ -152,6 +168,7 @@ def first_calibration(
     if np.ptp(plan.focus) > 0 and np.ptp(ev) < 1.1:  # an outline that clipping moves is not motion
         order = np.lexsort((everyone != reference, -plan.focus))
         registration = with_parallax(registration, frames.codes, frames.valid, order.tolist())
+    frames = frames.without_spoilt(response.ev)
     return Calibration(
         frames, registration, reference, response, plan, noise, ev if stated else None
     )

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from imaging.development import Development
 from imaging.errors import InputError
-from imaging.pictures import read_photo
-from imaging.tone import srgb_decode, srgb_encode
+from imaging.pictures import Photo, common_development, read_photo
+from imaging.tone import ToneCurve
 from learning.taf.registration import Registration
-
-_DECODE = srgb_decode(np.linspace(0, 1, 4096))
+from learning.taf.views import CLIPPED
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,20 @@ class Reduced:
     codes: list[np.ndarray]  # each (height, width, 3), 0 to 1
     valid: list[np.ndarray]  # each (height, width)
     factor: int  # photographs' pixels to one of these, along each side
+    development: Development  # what `read_photo` needs to give these codes at full size
+    spoilt: list[np.ndarray] | None = None  # for RAW: where clipping has leaked into other values
+
+    @property
+    def known_tone(self) -> ToneCurve | None:
+        return self.development.tone if self.development.linear else None
+
+    def without_spoilt(self, ev: np.ndarray) -> "Reduced":
+        """Demosaicing and the colour matrix mix a clipped value into its neighbours and into other
+        channels. Where there is a darker frame, those pixels are left to it."""
+        if self.spoilt is None:
+            return self
+        frames = zip(self.valid, self.spoilt, ev > ev.min() + 0.5, strict=True)
+        return replace(self, valid=[v & ~spoilt if bright else v for v, spoilt, bright in frames])
 
     def aligned(
         self, registration: Registration, frames: Sequence[int]
@@ -40,22 +54,34 @@ def shrink(picture: np.ndarray, factor: int) -> np.ndarray:
     return cv2.resize(picture, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
 
 
+def _shrunk_codes(photo: Photo, factor: int, development: Development) -> np.ndarray:
+    """The codes of each block's mean light. Where the curve is unknown, sRGB is near enough."""
+    if factor == 1:
+        return photo.codes / np.float32(photo.white)
+    look_up = photo.table(development.tone.linear[:, 0])
+    bands = np.split(photo.codes, range(32 * factor, len(photo.codes), 32 * factor))
+    light = np.concatenate([shrink(look_up(band), factor) for band in bands])
+    return development.codes(light * np.float32(2.0**-development.stops)) / np.float32(65535)
+
+
+def _near_clipping(photo: Photo, factor: int) -> np.ndarray:
+    clipped = ~cv2.inRange(photo.codes, (0, 0, 0), (CLIPPED * photo.white,) * 3)
+    return shrink(cv2.dilate(clipped, np.ones((5, 5), np.uint8)), factor) > 0
+
+
 def read_reduced(paths: Sequence[Path], factor: int) -> Reduced:
-    def read(path: Path) -> tuple[np.ndarray, np.ndarray]:
-        photo = read_photo(path)
-        if factor == 1:
-            codes = photo.codes / np.float32(photo.white)
-        else:  # average light, not codes, for which sRGB is near enough; a band at a time
-            bands = np.split(photo.codes, range(32 * factor, len(photo.codes), 32 * factor))
-            codes = srgb_encode(
-                np.concatenate([shrink(photo.through(_DECODE, b), factor) for b in bands])
-            )
+    development = common_development(paths)
+
+    def read(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        photo = read_photo(path, development)
+        codes = _shrunk_codes(photo, factor, development)
+        spoilt = _near_clipping(photo, factor) if development.levels else None
         if photo.blank is None:
-            return codes, np.ones(codes.shape[:2], bool)
+            return codes, np.ones(codes.shape[:2], bool), spoilt
         if photo.blank.mean() > 0.8:
             raise InputError(f"{path} is almost all transparent or blank")
-        return codes, shrink(photo.blank * np.uint8(255), factor) == 0
+        return codes, shrink(photo.blank * np.uint8(255), factor) == 0, spoilt
 
     with ThreadPoolExecutor(2) as pool:
-        codes, valid = zip(*pool.map(read, paths), strict=True)
-    return Reduced(list(codes), list(valid), factor)
+        codes, valid, spoilt = map(list, zip(*pool.map(read, paths), strict=True))
+    return Reduced(codes, valid, factor, development, spoilt if development.levels else None)

@@ -3,7 +3,7 @@
 A change of exposure shows the curve, and so does a change of blur, since blur mixes light and not
 codes. The curve is sRGB with its slope multiplied by exp(θ(code)), so a patch's linear mean is a
 sum over exp(θ) at a few knots. The unknowns are each channel's θ and black level (fog on film,
-flare in a lens), then each frame's stops.
+flare in a lens), then each frame's stops. For linear files, only the stops are unknown.
 """
 
 import itertools
@@ -20,10 +20,6 @@ _KNOTS = np.linspace(0, 1, 25) ** 1.3
 _TERMS = len(_KNOTS) + 1
 _CURVE = 3 * _TERMS
 _HATS = np.stack([np.interp(CODES, _KNOTS, one) for one in np.eye(len(_KNOTS))], 1)
-_SLOPES = _HATS * np.gradient(srgb_decode(CODES), CODES)[:, None]  # (codes, knots)
-_RISES = np.diff(srgb_decode(CODES), prepend=0)[:, None]
-_VALUES = np.cumsum((_HATS + np.roll(_HATS, 1, 0)) / 2 * _RISES, 0)
-_VALUES, _SLOPES = np.c_[_VALUES, np.full(256, -0.005)], np.c_[_SLOPES, np.zeros(256)]  # black
 _INDEPENDENT = 600  # patches overlap and share errors: a frame's count as this many
 _EXPLAINED = 0.12  # blur alone overrules sRGB where another curve explains this much of the misfit
 
@@ -34,8 +30,8 @@ class Response:
     stops: np.ndarray  # (frames, 3): each channel's exposure
 
     @classmethod
-    def assumed(cls, ev: np.ndarray) -> "Response":
-        return cls(ToneCurve.named("srgb"), np.repeat(ev[:, None], 3, 1))
+    def assumed(cls, ev: np.ndarray, tone: ToneCurve | None = None) -> "Response":
+        return cls(tone or ToneCurve.named("srgb"), np.repeat(ev[:, None], 3, 1))
 
     @property
     def ev(self) -> np.ndarray:
@@ -53,28 +49,42 @@ class _Samples:
     sigma: np.ndarray  # (rows,) codes
 
 
-def guess_exposures(codes: Sequence[np.ndarray], valid: Sequence[np.ndarray]) -> np.ndarray:
-    """Stops from the middle frame, by matching histograms as if the curve were sRGB."""
+def _terms(curve: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each term's part in a curve's values and in its slopes, both (codes, terms)."""
+    slopes = _HATS * np.gradient(curve, CODES)[:, None]
+    rises = np.diff(curve, prepend=0)[:, None]
+    values = np.cumsum((_HATS + np.roll(_HATS, 1, 0)) / 2 * rises, 0)
+    return np.c_[values, np.full(256, -0.005)], np.c_[slopes, np.zeros(256)]  # the last is black
+
+
+def guess_exposures(
+    codes: Sequence[np.ndarray], valid: Sequence[np.ndarray], tone: ToneCurve
+) -> np.ndarray:
+    """Stops from the middle frame, by matching histograms as if the curve were `tone`."""
     greys = ((c[::3, ::3] @ LUMINANCE)[v[::3, ::3]] for c, v in zip(codes, valid, strict=True))
     levels = np.stack([np.percentile(grey, np.linspace(1, 99.9, 200)) for grey in greys]).clip(1e-3)
     ev = np.zeros(len(codes))
     for darker, brighter in itertools.pairwise(np.argsort(levels.mean(1))):
         a, b = levels[darker], levels[brighter]
         weight = (a * (1 - b).clip(0)) ** 2 + 1e-12
-        ratio = np.average(np.log2(srgb_decode(b) / srgb_decode(a)), weights=weight)
-        ev[brighter] = ev[darker] + ratio
+        dark, bright = np.interp([a, b], CODES, tone.linear[:, 1])
+        ev[brighter] = ev[darker] + np.average(np.log2(bright / dark), weights=weight)
     return ev - np.median(ev)
 
 
-def fit_response(patches: Patches, ev: np.ndarray, ev_stated: bool, noise: float) -> Response:
-    """Refine exposures that are stated, or only guessed, and find the curve."""
-    samples = _samples(patches, noise)
+def fit_response(
+    patches: Patches, ev: np.ndarray, ev_stated: bool, noise: float, known: ToneCurve | None = None
+) -> Response:
+    """Refine exposures that are stated, or only guessed, and find a curve not `known`."""
+    samples = _samples(patches, noise, known.linear[:, 1] if known else srgb_decode(CODES))
     if len(samples.sigma) < 50:
-        return Response.assumed(ev)
-    bracketed = np.ptp(ev) > 1
-    if bracketed:
+        return Response.assumed(ev, known)
+    if np.ptp(ev) > 1 and not known:
         return _solve(samples, ev, ev_stated, _curve_precision(detailed=True))[0]
-    plain, plain_errors = _solve(samples, ev, ev_stated, np.eye(_CURVE) * 1e12)
+    plain, plain_errors = _solve(samples, ev, ev_stated, None)
+    if known:
+        drift = 0 if ev_stated else np.median(plain.ev) - np.median(ev)  # keep the files' units
+        return Response(known, plain.stops - drift)
     if not patches.bends.any() and np.ptp(ev) < 0.3:
         return plain
     # Without a bracket the curve is known to a few codes at best, and many cameras are nearer
@@ -96,11 +106,11 @@ def _with_convex_toe(tone: ToneCurve) -> ToneCurve:
     return ToneCurve(linear / linear[-1])
 
 
-def _samples(patches: Patches, noise: float) -> _Samples:
+def _samples(patches: Patches, noise: float, curve: np.ndarray) -> _Samples:
     histograms, terms = patches.histograms, _TERMS
     clipped = histograms[..., CODES > CLIPPED].sum(-1) + histograms[..., 0] / 50
     pair, channel = np.nonzero((clipped < 0.004).all(1) & (histograms.sum((1, 3)) > 1.9))
-    basis = np.c_[_VALUES, _SLOPES, CODES, CODES**2].astype(np.float32)
+    basis = np.c_[*_terms(curve), CODES, CODES**2].astype(np.float32)
     moments = histograms[pair, :, channel].reshape(-1, 256) @ basis
     moments = moments.reshape(len(pair), 2, basis.shape[1]).astype(float)
     contrast = (moments[..., -1] - moments[..., -2] ** 2).clip(0).mean(1)
@@ -137,13 +147,16 @@ def _linearise(samples: _Samples, state: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def _solve(
-    samples: _Samples, ev: np.ndarray, ev_stated: bool, curve_precision: np.ndarray
+    samples: _Samples, ev: np.ndarray, ev_stated: bool, curve_precision: np.ndarray | None
 ) -> tuple[Response, np.ndarray]:
-    """Robust Gauss-Newton. Also returns each row's error, in its own sigmas."""
+    """Robust Gauss-Newton. Also returns each row's error, in its own sigmas.
+
+    Without a prior for the curve, it stays as it is.
+    """
     start = np.r_[np.zeros(_CURVE), np.repeat(ev, 3)]
     state, blur_errors, bends = start.copy(), np.zeros(2), samples.bends
     prior = np.zeros((len(state), len(state)))
-    prior[:_CURVE, :_CURVE] = curve_precision
+    prior[:_CURVE, :_CURVE] = np.eye(_CURVE) * 1e12 if curve_precision is None else curve_precision
     key = samples.columns[:, -2:] @ [len(state), 1]
     groups = np.split(np.argsort(key), np.flatnonzero(np.diff(np.sort(key))) + 1)
     share = min(1, _INDEPENDENT * len(ev) / len(key))
@@ -157,7 +170,8 @@ def _solve(
         prior[_CURVE:, _CURVE:] = _exposure_precision(
             (state - start)[_CURVE:], ev_stated, iteration
         )
-        if not ev_stated:  # a power of the curve trades exactly against the exposures' spread
+        if not ev_stated and curve_precision is not None:
+            # A power of the curve trades exactly against the exposures' spread
             spacing = np.repeat(ev - ev.mean(), 3)
             prior[_CURVE:, _CURVE:] += np.outer(spacing, spacing) * 1e4 * (np.ptp(ev) > 1)
         normal, gradient, coupling = (
@@ -183,7 +197,7 @@ def _solve(
         state += step
         if iteration > 5 and abs(step).max() < 2e-3:
             break
-    linear = _VALUES @ _factors(state).T
+    linear = _terms(srgb_decode(CODES))[0] @ _factors(state).T
     return Response(ToneCurve(linear / linear[-1]), state[_CURVE:].reshape(-1, 3)), errors
 
 

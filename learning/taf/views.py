@@ -1,6 +1,7 @@
 """A stack as the solver sees it: aligned frames in units of radiance, with their noise."""
 
 import dataclasses
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -24,8 +25,9 @@ class Views:
     noise: Tensor  # (frames, 3, height, width) standard deviation
     seen: Tensor  # (frames, 1, height, width) 1 inside the frame's field
     clipped: Tensor  # (frames, 3, height, width) 1 where the frame gives only a lower bound
-    ev: Tensor  # (frames,)
+    ev: Tensor  # (frames,); each frame clips at a radiance of 2^-ev
     optics: Optics
+    headroom: float = 1.0  # where the frames clip, over a display's white
 
     @property
     def usable(self) -> Tensor:
@@ -38,7 +40,9 @@ class Views:
             for planes in (self.radiance, self.noise, self.seen, self.clipped)
         )
         optics = Optics(self.optics.focus, self.optics.slope / 2)
-        return Views(radiance, noise * 0.7, seen.floor(), clipped.ceil(), self.ev, optics)
+        return Views(
+            radiance, noise * 0.7, seen.floor(), clipped.ceil(), self.ev, optics, self.headroom
+        )
 
     def evened(self) -> "Views":
         """Without the slow differences of colour between equally exposed frames that stand above
@@ -53,16 +57,23 @@ class Views:
         gain = functional.interpolate(gain, self.radiance.shape[-2:], mode="bilinear")
         return dataclasses.replace(self, radiance=self.radiance * gain)
 
+    @property
+    def _middle_gain(self) -> Tensor:
+        return 2 ** self.ev.median() * self.headroom
+
     def compress(self, radiance: Tensor) -> Tensor:
         """Radiance on a scale like the codes of a middle exposure, continued past white."""
-        return asinh((radiance.clamp(min=0) * 2 ** self.ev.median() + 0.003).sqrt())
+        return asinh((radiance.clamp(min=0) * self._middle_gain + 0.003).sqrt())
 
     def expand(self, compressed: Tensor) -> Tensor:
-        return (compressed.clamp(min=0).sinh() ** 2 - 0.003).clamp(min=0) / 2 ** self.ev.median()
+        return (compressed.clamp(min=0).sinh() ** 2 - 0.003).clamp(min=0) / self._middle_gain
 
 
-def code_noise(codes: Iterable[np.ndarray]) -> float:
-    """The noise of frames (frames, height, width, 3), from their smoothest quarter."""
+def code_noise(codes: Iterable[np.ndarray], stretch: float = 1.0) -> float:
+    """The noise of frames (frames, height, width, 3), from their smoothest quarter.
+
+    `stretch` is how many of sRGB's steps one code spans.
+    """
     second_difference = np.array([1, -2, 1], np.float32) / np.sqrt(6, dtype=np.float32)
     energies = []
     for frame in codes:
@@ -71,7 +82,9 @@ def code_noise(codes: Iterable[np.ndarray]) -> float:
         level = cv2.blur(green, (8, 8))[::8, ::8]
         energies.append(cv2.blur(energy, (8, 8))[::8, ::8][(level > 0.05) & (level < 0.9)])
     pooled = np.concatenate(energies)
-    return max(_LEAST_NOISE, float(np.sqrt(np.percentile(pooled, 25)))) if pooled.size else 1 / 255
+    if not pooled.size:
+        return 1 / 255
+    return max(_LEAST_NOISE / stretch, float(np.sqrt(np.percentile(pooled, 25))))
 
 
 def code_slope(tone: ToneCurve) -> np.ndarray:
@@ -114,8 +127,10 @@ def make_views(
     brightest = (radiance * (inside == inside.amax(0))).amax(0)  # of all, where none has data
     merged = torch.where(total > 0, (weight * radiance).sum(0) / total, brightest)
     radiance = torch.where(clipped > 0, torch.maximum(radiance, merged), radiance)
+    headroom = float(tone.linear[-1].mean())
+    ev = exposures.mean(1) - math.log2(headroom)
     return Views(
-        torch.where(inside > 0, radiance, merged), sigma, inside, clipped, exposures.mean(1), optics
+        torch.where(inside > 0, radiance, merged), sigma, inside, clipped, ev, optics, headroom
     )
 
 
