@@ -12,7 +12,11 @@ _LIBRARIES = {
     "cv2": "reading and aligning pictures",
     "OpenEXR": "HDR files",
     "pyexiv2": "camera settings from EXIF",
-    "PIL": "picture headers and colour profiles",
+    "PIL": "picture headers",
+    "simplejpeg": "JPEG files",
+    "imagecodecs": "PNG and Radiance files, and colour profiles",
+    "tifffile": "TIFF files",
+    "rawpy": "camera RAW files",
     "safetensors": "model files",
     "skimage": "scores",
     "platformdirs": "the cache of models",
@@ -59,18 +63,12 @@ def _cameras(kind: str) -> list[str]:
     return [f"--camera {address}, {model}" for address, model in cameras.items()]
 
 
-def _raw() -> list[str]:
-    from hardware.develop import raw_library
-
-    return [f"rawpy {raw_library().__version__}"]
-
-
 def device_findings() -> list[tuple[str, bool, str]]:
     """Each monitor and camera with the option that chooses it, or what to do for lack of one."""
     from hardware.cameras import KINDS
 
     searches: dict[str, Callable[[], list[str]]] = {"display": _monitors}
-    searches |= {kind: partial(_cameras, kind) for kind in KINDS} | {"RAW files": _raw}
+    searches |= {kind: partial(_cameras, kind) for kind in KINDS}
     found = []
     for name, search in searches.items():
         try:

@@ -48,7 +48,7 @@ def main() -> None:
     pinned = ("--constraint", _PINS) if sys.version_info[:2] == (3, 11) else ()
     _step("downloading the other packages", 0.6, *pip, *pinned, wheel)
     # Some platforms have no build of a camera's library. The rest must work there too.
-    for extra in ("screen", "raw", "gphoto2"):
+    for extra in ("screen", "gphoto2"):
         words = (*pip, "--only-binary", ":all:", *pinned, f"{wheel}[{extra}]")
         subprocess.run([str(word) for word in words])
     (folder / "complete").touch()
