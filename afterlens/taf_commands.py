@@ -31,7 +31,7 @@ def _fit(arguments: argparse.Namespace) -> None:
 
     def show(dioptres: np.ndarray) -> None:
         with new_file(arguments.preview, overwrite=True) as path:
-            write_picture(path, depth_colours(1 / dioptres.clip(min=1e-4)))
+            write_picture(path, depth_colours(1 / dioptres.clip(min=1e-4)), data=True)
 
     result = fit(stack, config, part(progress, 0, 0.95), show if arguments.preview else None)
     progress("saving", 0.95)

@@ -49,7 +49,7 @@ def save_result(result: Result, out: Path) -> None:
         grey = cv2.convertScaleAbs(result.confidence, alpha=255)
         (folder / "confidence.png").write_bytes(cv2.imencode(".png", grey)[1].tobytes())
         write_picture(folder / "preview.png", tone_mapped(shrunk(radiance), result.camera))
-        write_picture(folder / "depth.png", depth_colours(shrunk(depth)))
+        write_picture(folder / "depth.png", depth_colours(shrunk(depth)), data=True)
         content = {
             "depth": result.depth_kind,
             "notes": result.notes,
