@@ -26,9 +26,8 @@ def _aligned_photos(
     registration = calibration.registration
 
     def load(index: int) -> tuple[Photo, np.ndarray]:
-        codes = registration.resample(
-            index, read_photo(paths[index]).codes, cv2.INTER_CUBIC, calibration.frames.factor
-        )
+        codes = read_photo(paths[index], calibration.frames.development).codes
+        codes = registration.resample(index, codes, cv2.INTER_CUBIC, calibration.frames.factor)
         return Photo(codes, None), registration.field(index, calibration.frames.valid[index])
 
     with ThreadPoolExecutor(1) as pool:

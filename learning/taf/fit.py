@@ -94,7 +94,11 @@ def fit(
 
 
 def _camera(stack: Stack, calibration: Calibration, window: tuple[int, int, int, int]) -> Camera:
-    registration, plan, response = calibration.registration, calibration.plan, calibration.response
+    registration, plan, response = (
+        calibration.registration,
+        calibration.plan,
+        calibration.camera_response,
+    )
     frames = calibration.frames
     grow = enlargement(frames.factor)
     centre = (np.array(window[2:]) - 1) / 2
