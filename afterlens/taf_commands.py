@@ -1,7 +1,9 @@
 """The `afterlens taf` commands. Each imports its heavy libraries when it runs."""
 
 import argparse
+import dataclasses
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -33,9 +35,15 @@ def _fit(arguments: argparse.Namespace) -> None:
         with new_file(arguments.preview, overwrite=True) as path:
             write_picture(path, depth_colours(1 / dioptres.clip(min=1e-4)))
 
+    saved = None
+    if config.method == "siren" and not config.checkpoint:
+        saved = Path(f"{arguments.out.resolve()}.checkpoint")
+        config = dataclasses.replace(config, checkpoint=saved)
     result = fit(stack, config, part(progress, 0, 0.95), show if arguments.preview else None)
     progress("saving", 0.95)
     save_result(result, arguments.out)
+    if saved:
+        shutil.rmtree(saved)
     progress("done", 1)
     print_notes(result.notes)
 
@@ -47,13 +55,17 @@ def _render(arguments: argparse.Namespace) -> None:
     if sweep.frames > 1 and arguments.out.suffix[1:].isalpha():
         raise InputError(f"a sweep's --out is a folder, not {arguments.out.name}: see --format")
     result = load_result(arguments.result)
-    from learning.taf.render import render_file, render_frames, sweep_shots
+    from learning.taf.render import at_distance, render_file, render_frames, sweep_shots
+    from learning.taf.resize import resized
 
+    shots = sweep_shots(result, shot, sweep) if sweep.frames > 1 else [at_distance(result, shot)]
+    if arguments.width is not None:
+        result = resized(result, arguments.width)
     if sweep.frames > 1:
-        shots, progress = sweep_shots(result, shot, sweep), reporter(arguments.progress)
+        progress = reporter(arguments.progress)
         render_frames(result, shots, arguments.out, f".{sweep.format}", arguments.device, progress)
     else:
-        render_file(result, shot, arguments.out, arguments.device, arguments.overwrite)
+        render_file(result, shots[0], arguments.out, arguments.device, arguments.overwrite)
     if result.depth_kind == "none":
         print("note: This result has no depth, so focus and aperture do not change its blur.")
     elif result.depth_kind == "relative" and (shot.focus_m or sweep.to_focus_m):
@@ -96,7 +108,7 @@ def add_commands(group: Group) -> None:
         FitConfig,
         ProgressConfig,
     ).add_argument("--preview", type=Path, metavar="PNG", help="a new picture of the depth so far")
-    command(
+    render = command(
         group,
         _render,
         "take a picture, or a sweep of them, at any settings",
@@ -105,7 +117,9 @@ def add_commands(group: Group) -> None:
         Sweep,
         DeviceConfig,
         ProgressConfig,
-    ).add_argument("--overwrite", action="store_true", help="replace the picture --out")
+    )
+    render.add_argument("--width", type=int, help="pixels (default: the photographs')")
+    render.add_argument("--overwrite", action="store_true", help="replace the picture --out")
     command(
         group,
         _evaluate,

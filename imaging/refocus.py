@@ -9,6 +9,7 @@ from imaging.optics import Lens
 from imaging.tone import ToneCurve
 
 DepthKind = Literal["metric", "relative", "none"]
+FARTHEST_M = 10000.0  # what infinity is written as
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Result:
     depth_kind: DepthKind
     camera: Camera
     notes: tuple[str, ...]  # what the pictures could not determine
+    fields: bytes | None = None  # the paper's method's networks, as a safetensors file
 
     def framed(self, array: np.ndarray) -> np.ndarray:
         left, top, width, height = self.window

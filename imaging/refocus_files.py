@@ -16,7 +16,7 @@ from imaging.previews import depth_colours, shrunk, tone_mapped
 from imaging.refocus import Camera, FittedFrame, Result, View
 from imaging.tone import ToneCurve
 
-MANIFEST = "result.json"
+MANIFEST, FIELDS = "result.json", "fields.safetensors"
 FORMAT, VERSION = "afterlens.taf-result", 1
 
 
@@ -50,6 +50,8 @@ def save_result(result: Result, out: Path) -> None:
         (folder / "confidence.png").write_bytes(cv2.imencode(".png", grey)[1].tobytes())
         write_picture(folder / "preview.png", tone_mapped(shrunk(radiance), result.camera))
         write_picture(folder / "depth.png", depth_colours(shrunk(depth)))
+        if result.fields:
+            (folder / FIELDS).write_bytes(result.fields)
         content = {
             "depth": result.depth_kind,
             "notes": result.notes,
@@ -77,6 +79,7 @@ def load_result(folder: Path) -> Result:
             content["depth"],
             _camera(content["camera"]),
             tuple(content["notes"]),
+            (folder / FIELDS).read_bytes() if (folder / FIELDS).is_file() else None,
         )
         result.framed(result.radiance)[:], result.framed(result.depth)[:] = framed
         strips = {k: v for k, v in _strips(result.window).items() if result.depth[v].size}

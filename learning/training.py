@@ -1,4 +1,4 @@
-"""A resumable training loop for small convolutional networks."""
+"""A resumable training loop for small networks."""
 
 import json
 import math
@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from imaging.errors import InputError
 from imaging.folders import check_free, new_file, read_manifest, write_manifest
 from imaging.progress import Progress
 
-_MOMENTUM, _DECAY = 0.92, 0.02
+_MOMENTUM = 0.92
 _SAVE_EVERY_S, _VALIDATION_SHARE = 15, 0.05
 
 
@@ -28,6 +29,12 @@ class Schedule:
     seconds: float = math.inf
     rate: float = 0.008
     optimiser: Literal["muon", "adam"] = "muon"
+    steady: bool = False  # one rate throughout, and no clipping of gradients
+    decay: float = 0.02  # of Muon's weights
+    slower: tuple[tuple[str, float], ...] = ()  # a share of the rate, by the start of a name
+
+    def share(self, name: str) -> float:
+        return next((share for start, share in self.slower if name.startswith(start)), 1.0)
 
     def fraction(self, step: int, seconds: float) -> float:
         return seconds / self.seconds if self.steps is None else step / max(self.steps, 1e-9)
@@ -51,10 +58,66 @@ def _orthogonalise(update: Tensor) -> Tensor:
     which most CPUs emulate slowly.
     """
     x = update.flatten(1) / (update.norm() + 1e-12)
+    if len(x) > x.shape[1]:
+        return _orthogonalise(x.T).T.reshape(update.shape)
     for _ in range(5):
         gram = x @ x.T
         x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
     return x.view(update.shape)
+
+
+class _Optimiser:
+    """Muon for matrices and Adam for the rest, or Adam for all."""
+
+    def __init__(self, network: nn.Module, schedule: Schedule) -> None:
+        self._schedule = schedule
+        self._weights = {name: p for name, p in network.named_parameters() if p.requires_grad}
+        self._momenta = {
+            name: torch.zeros_like(p)
+            for name, p in self._weights.items()
+            if schedule.optimiser == "muon" and p.ndim > 1
+        }
+        groups: dict[float, list[Tensor]] = {}
+        for name, weight in self._weights.items():
+            if name not in self._momenta:
+                groups.setdefault(schedule.share(name), []).append(weight)
+        self._adam = torch.optim.Adam(
+            [{"params": weights, "share": share} for share, weights in groups.items()], foreach=True
+        )
+
+    def step(self, rate: float) -> bool:
+        """False, with no change, where the gradient is not finite."""
+        schedule = self._schedule
+        limit = math.inf if schedule.steady else 1.0
+        if not nn.utils.clip_grad_norm_(self._weights.values(), limit, foreach=True).isfinite():
+            return False
+        for group in self._adam.param_groups:
+            group["lr"] = rate * group["share"] / (4 if self._momenta else 1)
+        self._adam.step()
+        with torch.no_grad():
+            for name, momentum in self._momenta.items():
+                weight, own = self._weights[name], rate * schedule.share(name)
+                if weight.grad is not None:
+                    momentum.lerp_(weight.grad, 1 - _MOMENTUM)
+                    update = _orthogonalise(weight.grad.lerp(momentum, _MOMENTUM))
+                    weight.mul_(1 - own * schedule.decay).sub_(update, alpha=own)
+        return True
+
+    def state(self) -> dict[str, Tensor]:
+        adam = self._adam.state_dict()["state"]
+        moments = {f"adam/{i}/{key}": value for i in adam for key, value in adam[i].items()}
+        return moments | {f"muon/{name}": value for name, value in self._momenta.items()}
+
+    def take(self, state: dict[str, Tensor]) -> None:
+        """Restore this optimiser's part of a checkpoint, and remove it from there."""
+        adam = self._adam.state_dict()
+        for key in [key for key in state if "/" in key]:
+            kind, name, *moment = key.split("/")
+            if kind == "muon":
+                self._momenta[name].copy_(state.pop(key))
+            else:
+                adam["state"].setdefault(int(name), {})[moment[0]] = state.pop(key)
+        self._adam.load_state_dict(adam)
 
 
 def train(
@@ -70,43 +133,34 @@ def train(
     `at_checkpoint` gets the step and the recent loss, and returns text to report. The result is
     the number of steps taken.
     """
-    first, spent, remark = 0, 0.0, ""
+    first, spent, remark, optimiser = 0, 0.0, "", _Optimiser(network, schedule)
     if checkpoint.exists():
-        state = load_file(checkpoint)
-        first, spent = int(state.pop("step")), float(state.pop("seconds", 0))
-        network.load_state_dict(state)
-    weights = [p for p in network.parameters() if p.requires_grad]
-    muon = schedule.optimiser == "muon"
-    matrices = [p for p in weights if muon and p.ndim > 1]
-    momenta = [torch.zeros_like(p) for p in matrices]
-    adam = torch.optim.Adam([p for p in weights if not muon or p.ndim == 1], foreach=True)
+        try:
+            state = load_file(checkpoint)
+            first, spent = int(state.pop("step")), float(state.pop("seconds", 0))
+            optimiser.take(state)
+            network.load_state_dict(state)
+        except (SafetensorError, KeyError, RuntimeError):
+            raise InputError(
+                f"{checkpoint} is damaged: remove it to start that part again"
+            ) from None
     start = time.monotonic() - spent
     step, average, due = first, 0.0, spent + _SAVE_EVERY_S
     while (fraction := schedule.fraction(step, spent)) < 1 and schedule.steps != 0:
-        rate = schedule.rate * min((step - first + 1) / 30, 1, 1.25 * (1 - fraction))
+        ramp = 1 if schedule.steady else min((step + 1) / 30, 1, 1.25 * (1 - fraction))
         network.zero_grad()
         value = loss(step)
         value.backward()
-        if nn.utils.clip_grad_norm_(weights, 1.0, foreach=True).isfinite():
-            adam.param_groups[0]["lr"] = rate / 4 if muon else rate
-            adam.step()
-            with torch.no_grad():
-                for weight, momentum in zip(matrices, momenta, strict=True):
-                    assert weight.grad is not None
-                    momentum.lerp_(weight.grad, 1 - _MOMENTUM)
-                    update = _orthogonalise(weight.grad.lerp(momentum, _MOMENTUM))
-                    weight.mul_(1 - rate * _DECAY).sub_(update, alpha=rate)
+        if optimiser.step(schedule.rate * ramp):
             average += (value.item() - average) / min(step - first + 1, 200)
         progress(f"loss {average:.4f}{remark}", fraction)
         step, spent = step + 1, time.monotonic() - start
         if spent > due or schedule.fraction(step, spent) >= 1:
-            state = {name: value.contiguous() for name, value in network.state_dict().items()}
+            state = network.state_dict() | optimiser.state()
+            state["step"] = torch.tensor(step)
+            state["seconds"] = torch.tensor(spent, dtype=torch.float64)
             with new_file(checkpoint, overwrite=True) as staging:
-                position = {
-                    "step": torch.tensor(step),
-                    "seconds": torch.tensor(spent, dtype=torch.float64),
-                }
-                save_file(state | position, staging)
+                staging.write_bytes(save({k: v.contiguous() for k, v in state.items()}))
             remark = at_checkpoint(step, average)
             due = spent + max(_SAVE_EVERY_S, (time.monotonic() - start - spent) / _VALIDATION_SHARE)
     return step

@@ -13,6 +13,7 @@ background has no halo, while a blurred edge turns transparent over what lies be
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -28,6 +29,11 @@ class Optics:
     focus: Tensor  # (frames,) dioptres
     slope: Tensor  # (frames,) pixels a dioptre
 
+    @classmethod
+    def unit(cls, like: Tensor) -> "Optics":
+        """One frame, for depths that are given as their own blur."""
+        return cls(like.new_zeros(1), like.new_ones(1))
+
     def blur_px(self, dioptres: Tensor) -> Tensor:
         """Diameters (frames, ...) for depths (...), negative behind the plane of focus."""
         shape = (-1,) + (1,) * dioptres.ndim
@@ -41,6 +47,17 @@ def even_layers(dioptres: Tensor, optics: Optics, step_px: float, most: int) -> 
     near = max(near, far + 0.01 / max(slope, 1e-3))
     count = min(most, math.ceil((near - far) * slope / step_px) + 1)
     return torch.linspace(far, near, max(count, 2)).to(dioptres)
+
+
+def blur_layers(far_px: float, near_px: float, step_px: float, share: float) -> np.ndarray:
+    """Layers that span these signed diameters, from one ladder about the plane of focus. Its steps
+    are `step_px`, or this share of the blur where that is more."""
+    rungs = [0.0, step_px]
+    while rungs[-1] <= max(-far_px, near_px):
+        rungs.append(rungs[-1] + max(step_px, share * rungs[-1]))
+    ladder = np.array([-rung for rung in rungs[:0:-1]] + rungs, np.float32)
+    first, last = np.searchsorted(ladder, [far_px, near_px], "right")
+    return ladder[first - 1 : last + 1]
 
 
 def _cumulative_masks(dioptres: Tensor, layers: Tensor) -> Tensor:

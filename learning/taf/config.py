@@ -1,29 +1,74 @@
 """The settings of the `afterlens taf` commands. Loads without torch."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from imaging import values
 from imaging.errors import InputError
 from imaging.options import option
 from learning.config import DeviceConfig
+from learning.taf.siren.presets import PresetName
 
-MAX_SWEEP = 10000
+MAX_SWEEP, MAX_ITERATIONS = 10000, 10**6
+Method = Literal["fast", "siren"]
 
 
 @dataclass(frozen=True)
-class FitConfig(DeviceConfig):
-    method: Literal["fast"] = option("fast", "the solver")
-    order: Literal["auto", "near-to-far", "far-to-near"] = option(
-        "auto", "which way the files run, where no focus distances are known"
+class SolverConfig(DeviceConfig):
+    method: Method = option("fast", "our solver, or the TAF paper's neural fields")
+    preset: PresetName = option(
+        "practical", "siren: a quicker schedule, or the paper's", named=True
     )
-    depth_megapixels: float = option(
-        0.4, "largest size at which depth is estimated; the picture keeps all its detail"
+    start: Literal["auto", "fast", "blank"] = option(
+        "auto", "siren: from the fast solver's result, as the practical preset does", named=True
+    )
+    iterations: int | None = option(
+        None, "siren: how many (default: the preset's). The paper's visit every frame", named=True
+    )
+    perceptual: str | None = option(
+        None,
+        "siren: add the VGG16 term, with weights such as timm/vgg16.tv_in1k or a .safetensors file",
+        named=True,
     )
 
     def __post_init__(self) -> None:
-        if not 0.01 <= self.depth_megapixels <= 4:
+        chosen = (self.preset, self.start, self.iterations, self.perceptual)
+        if self.method == "fast" and chosen != ("practical", "auto", None, None):
+            raise InputError("--preset, --start, --iterations and --perceptual need --method siren")
+        if not (self.iterations is None or 1 <= self.iterations <= MAX_ITERATIONS):
+            raise InputError(f"--iterations must be from 1 to {MAX_ITERATIONS}")
+
+
+@dataclass(frozen=True)
+class FitConfig(SolverConfig):
+    order: Literal["auto", "near-to-far", "far-to-near"] = option(
+        "auto", "which way the files run, where no focus distances are known"
+    )
+    depth_megapixels: float | None = option(
+        None,
+        "largest size at which depth is estimated; the picture keeps all its detail (default: 0.4, "
+        "and 0.1 for siren)",
+    )
+    tone_mapper: Literal["implicit", "explicit"] = option(
+        "implicit", "learn the tone curve, or take it to be sRGB"
+    )
+    flow: bool = option(True, "correct breathing and shake")
+    checkpoint: Path | None = option(
+        None, "siren: a folder that saves the fit as it goes (default: beside --out, until it ends)"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0.01 <= self.megapixels <= 4:
             raise InputError("--depth-megapixels must be from 0.01 to 4")
+        if self.checkpoint and self.method == "fast":
+            raise InputError("--checkpoint needs --method siren")
+
+    @property
+    def megapixels(self) -> float:
+        usual = 0.1 if self.method == "siren" else 0.4
+        return usual if self.depth_megapixels is None else self.depth_megapixels
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,17 @@ import torch
 from imaging.optics import exposure_stops
 from imaging.pictures import read_header
 from imaging.progress import Progress, part, silent
-from imaging.refocus import Camera, FittedFrame, Result
+from imaging.refocus import FARTHEST_M, Camera, FittedFrame, Result
 from imaging.stack import Stack
 from learning.devices import choose_device
 from learning.taf import detail, solver
 from learning.taf.breathing import breathing_views
 from learning.taf.calibration import Calibration, first_calibration
 from learning.taf.config import FitConfig
-from learning.taf.networks import Networks
 from learning.taf.reduced import read_reduced
 from learning.taf.registration import enlargement
+from learning.taf.siren import solve as siren
 
-FARTHEST_M = 10000.0  # what infinity is written as
 _WIDEST_BLUR_PX = 32  # across the scene's depth; the networks have seen no more
 
 
@@ -37,12 +36,12 @@ def fit(
     `show` is given each estimate of the inverse depth as it comes.
     """
     config = config or FitConfig()
-    device = choose_device(config.device)
+    choose_device(config.device)
     paths = [frame.path for frame in stack.frames]
     size = read_header(paths[0]).size
     # Time grows with pixels times frames, so a long stack is reduced further.
     load = size[0] * size[1] * max(1, min(len(paths), solver.MOST_FRAMES) / 5)
-    factor = math.ceil(math.sqrt(load / (config.depth_megapixels * 1e6)))
+    factor = math.ceil(math.sqrt(load / (config.megapixels * 1e6)))
     for _ in range(2):
         progress("aligning", 0)
         frames = read_reduced(paths, factor)
@@ -54,17 +53,19 @@ def fit(
             break
         factor = coarser
 
-    merging = part(progress, 0.7, 0.95)
-    if plan.kind == "none":
-        calibration = calibration.as_bracket()
+    solve, span = (
+        (siren.solve, (0.01, 0.94)) if config.method == "siren" else (solver.solve, (0.15, 0.7))
+    )
+    merging, fields = part(progress, span[1], 0.95), None
+    if plan.kind == "none" and config.method == "fast":
+        calibration = solver.held(calibration.as_bracket(), config)
         radiance = detail.merge_exposures(paths, calibration, merging)
         dioptres = np.full(radiance.shape[:2], plan.focus[0], np.float32)
         confidence = np.zeros_like(dioptres)
     else:
-        calibration, scene = solver.solve(
-            calibration, Networks.load().to(device), part(progress, 0.15, 0.7), show
-        )
+        calibration, scene = solve(calibration, config, part(progress, *span), show)
         radiance, dioptres, confidence = scene.radiance, scene.dioptres, scene.confidence
+        fields = scene.fields
         if frames.factor > 1:
             radiance = detail.add_detail(paths, calibration, scene, merging)
             jump = np.ptp(plan.depth_range) / 12
@@ -90,6 +91,7 @@ def fit(
         plan.kind,
         _camera(stack, calibration, window),
         notes,
+        fields,
     )
 
 

@@ -21,6 +21,10 @@ class Depth:
     confidence: Tensor  # the probability that they are right to about one plane
 
 
+def _within_a_plane(probability: Tensor, distance: Tensor) -> Tensor:
+    return (probability * (2 - distance).clamp(0, 1)).sum(0)
+
+
 class DepthNetwork(nn.Module):
     """Turns a plane sweep's evidence into a probability for each plane."""
 
@@ -40,7 +44,12 @@ class DepthNetwork(nn.Module):
         distance = (index - median).abs()
         near = probability * (3 - distance).clamp(0, 1) + 1e-12
         dioptres = (near * planes[:, None, None]).sum(0) / near.sum(0)
-        return Depth(dioptres, (probability * (2 - distance).clamp(0, 1)).sum(0))
+        return Depth(dioptres, _within_a_plane(probability, distance))
+
+    def confidence_in(self, dioptres: Tensor, evidence: Tensor, planes: Tensor) -> Tensor:
+        """The probability that a depth map from elsewhere is right."""
+        distance = (planes[:, None, None] - dioptres).abs() / (planes[1] - planes[0])
+        return _within_a_plane(self(evidence[None])[0].exp(), distance)
 
     def loss(self, samples: Tensor) -> Tensor:
         """A sample is the evidence, then the true depth as a fractional plane number."""

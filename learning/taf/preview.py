@@ -1,6 +1,5 @@
 """A quick, approximate refocus of a small picture, for sliders."""
 
-import dataclasses
 from functools import cache
 
 import cv2
@@ -11,6 +10,7 @@ from imaging.refocus import Result
 from learning.taf.config import Shot
 from learning.taf.disk import disk_taps, reach_px
 from learning.taf.render import blur_map, reframed, settings_for, view_matrix
+from learning.taf.resize import resized
 
 _FIRST_PX, _GROWTH = 1.6, 1.8  # layers' blur diameters
 _WIDEST_PX = 6.0  # a wider disk is drawn on a smaller picture
@@ -18,27 +18,7 @@ _WIDEST_PX = 6.0  # a wider disk is drawn on a smaller picture
 
 def reduced(result: Result, side_px: int) -> Result:
     """The result with its longer side at most `side_px`."""
-    scale = min(1, side_px / max(result.window[2:]))
-
-    def shrunk(array: np.ndarray, filtering: int) -> np.ndarray:
-        return cv2.resize(array, None, fx=scale, fy=scale, interpolation=filtering)
-
-    camera, (left, top, width, height) = result.camera, (int(n * scale) for n in result.window)
-    views = tuple(
-        dataclasses.replace(view, shift_px=(view.shift_px[0] * scale, view.shift_px[1] * scale))
-        for view in camera.breathing
-    )
-    lens = dataclasses.replace(camera.lens, pixel_mm=camera.lens.pixel_mm / scale)
-    radiance = shrunk(result.radiance, cv2.INTER_AREA)
-    depth = cv2.resize(result.depth, radiance.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    return dataclasses.replace(
-        result,
-        radiance=radiance,
-        depth=depth,
-        confidence=shrunk(result.confidence, cv2.INTER_AREA),
-        window=(left, top, width, height),
-        camera=dataclasses.replace(camera, lens=lens, breathing=views),
-    )
+    return resized(result, round(result.window[2] * min(1, side_px / max(result.window[2:]))))
 
 
 @cache

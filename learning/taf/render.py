@@ -60,6 +60,12 @@ def settings_for(result: Result, shot: Shot) -> Settings:
     )
 
 
+def at_distance(result: Result, shot: Shot) -> Shot:
+    """The shot with a distance in place of a pixel to focus on."""
+    focus_m = _distance_m(settings_for(result, shot).focus_dioptres)
+    return dataclasses.replace(shot, focus_m=focus_m, focus_at=None)
+
+
 def blur_map(result: Result, settings: Settings) -> np.ndarray:
     """Each pixel's blur diameter, negative behind the plane of focus."""
     camera = result.camera

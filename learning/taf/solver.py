@@ -1,5 +1,6 @@
 """The fast solver: depth, a better calibration from it, depth again, and then the radiance."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,9 +9,13 @@ import torch
 from torch.nn import functional
 
 from imaging.progress import Progress
+from learning.devices import choose_device
 from learning.taf.calibration import Calibration
+from learning.taf.config import FitConfig
 from learning.taf.networks import Networks
-from learning.taf.radiance import solve_radiance
+from learning.taf.radiance import merge, solve_radiance
+from learning.taf.registration import Registration
+from learning.taf.response import Response
 from learning.taf.sweep import PLANES, sweep
 
 MOST_FRAMES = 8  # in the sweep and the deconvolution; at full size, all frames give detail
@@ -24,15 +29,19 @@ class Scene:
     radiance: np.ndarray  # (height, width, 3)
     dioptres: np.ndarray
     confidence: np.ndarray
+    fields: bytes | None = None  # as in Result
 
 
 def solve(
     calibration: Calibration,
-    networks: Networks,
+    config: FitConfig,
     progress: Progress,
     show: Callable[[np.ndarray], None] | None = None,
 ) -> tuple[Calibration, Scene]:
-    device = next(networks.parameters()).device
+    device = choose_device(config.device)
+    if calibration.plan.kind == "none":
+        return _flat(held(calibration.as_bracket(), config), device)
+    networks, calibration = Networks.load().to(device), held(calibration, config)
     chosen = _chosen_frames(calibration)
     planes = torch.linspace(*calibration.plan.depth_range, PLANES, device=device)
 
@@ -48,6 +57,7 @@ def solve(
         show(dioptres.cpu().numpy())
     progress("calibrating", 0.25)
     calibration = calibration.with_geometry(chosen, views, dioptres).with_response(views, dioptres)
+    calibration = held(calibration, config)
     progress("refining depth", 0.4)
     views = calibration.views(chosen, device)
     depth = networks.depth.estimate(sweep(views, planes), planes)
@@ -58,6 +68,38 @@ def solve(
     radiance, dioptres = networks.polish.improve(views, solution, depth.dioptres, depth.confidence)
     planes_last = radiance.permute(1, 2, 0), dioptres, depth.confidence
     return calibration, Scene(*(x.contiguous().cpu().numpy() for x in planes_last))
+
+
+def _flat(calibration: Calibration, device: torch.device) -> tuple[Calibration, Scene]:
+    views = calibration.views(_chosen_frames(calibration), device)
+    dioptres = torch.full_like(views.seen[0, 0], calibration.plan.focus[0])
+    radiance = merge(views, dioptres).radiance.clamp(min=0).permute(1, 2, 0)
+    return calibration, Scene(*(x.cpu().numpy() for x in (radiance, dioptres, 0 * dioptres)))
+
+
+def held(calibration: Calibration, config: FitConfig) -> Calibration:
+    """Without what the configuration does not let the fit learn."""
+    if not config.flow:
+        count, (height, width) = len(calibration.plan.focus), calibration.frames.valid[0].shape
+        still = Registration(np.tile(np.eye(3), (count, 1, 1)), (width, height))
+        calibration = dataclasses.replace(calibration, registration=still)
+    if config.tone_mapper == "explicit":
+        stated = calibration.stated_ev
+        response = Response.assumed(calibration.response.ev if stated is None else stated)
+        calibration = dataclasses.replace(calibration, response=response)
+    return calibration
+
+
+def confidence_in(
+    calibration: Calibration, dioptres: np.ndarray, device: torch.device
+) -> np.ndarray:
+    """The depth network's belief in another method's depth."""
+    if calibration.plan.kind == "none":
+        return np.zeros_like(dioptres)
+    planes = torch.linspace(*calibration.plan.depth_range, PLANES, device=device)
+    evidence = sweep(calibration.views(_chosen_frames(calibration), device), planes)
+    depth = torch.from_numpy(dioptres).to(device)
+    return Networks.load().to(device).depth.confidence_in(depth, evidence, planes).cpu().numpy()
 
 
 def _chosen_frames(calibration: Calibration) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The TAF paper's own method: neural fields for flow, depth and radiance, and a tone mapper."""
