@@ -85,7 +85,9 @@ def held(calibration: Calibration, config: FitConfig) -> Calibration:
         calibration = dataclasses.replace(calibration, registration=still)
     if config.tone_mapper == "explicit":
         stated = calibration.stated_ev
-        response = Response.assumed(calibration.response.ev if stated is None else stated)
+        response = Response.assumed(
+            calibration.response.ev if stated is None else stated, calibration.frames.known_tone
+        )
         calibration = dataclasses.replace(calibration, response=response)
     return calibration
 

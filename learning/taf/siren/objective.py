@@ -6,6 +6,8 @@
 As in the authors' release, errors are of codes on -1..1.
 """
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -48,8 +50,8 @@ class Objective:
     ) -> None:
         self._fields, self._plan, self._factor = fields, calibration.plan, factor
         self._patch_px, self._perceptual = patch_px, perceptual
-        self._tone = fields.tone if implicit_tone else srgb_codes
         frames, response = calibration.frames, calibration.response
+        self._tone = fields.tone if implicit_tone else partial(srgb_codes, known=frames.known_tone)
 
         def tensor(array: np.ndarray) -> Tensor:
             return torch.from_numpy(array).to(fields.size)

@@ -77,7 +77,7 @@ def solve(
         done, stages = 0.5, (Stage(1, 1, stages[-1].rate if paper else _WARM_RATE),)
     span = 0.98 - done
     for index, stage in enumerate(stages):
-        implicit = config.tone_mapper == "implicit"
+        implicit = config.tone_mapper == "implicit" and not calibration.frames.known_tone
         factor = min(stage.factor, max(1, int(fields.size.min()) // 32))
         loss = Objective(fields, calibration, factor, preset.patch_px, implicit, perceptual)
         if paper:
@@ -154,8 +154,8 @@ def _read(fields: Fields, calibration: Calibration, config: FitConfig) -> tuple[
     change, middle = fields.ev.detach().cpu().numpy(), np.median(calibration.response.ev)
     stops = calibration.response.stops + (change - change.mean())[:, None]
     fields.gain.fill_(2 ** (change.mean() - middle))
-    tone = ToneCurve.named("srgb")
-    if config.tone_mapper == "implicit":
+    tone = calibration.frames.known_tone or ToneCurve.named("srgb")
+    if config.tone_mapper == "implicit" and not calibration.frames.known_tone:
         sample = fields.pictures(pixel_grid(width, height)[::2, ::2])[0]
         tone, white = fields.tone.curve(float(np.percentile(sample, 99.9) * 2 ** stops.max()))
         fields.gain /= white
@@ -163,9 +163,8 @@ def _read(fields: Fields, calibration: Calibration, config: FitConfig) -> tuple[
     far, near = 1 / FARTHEST_M, plan.focus.min() + WIDEST_PX / plan.slopes.min()
     if plan.kind == "none":
         far = near = max(far, plan.focus[0])
-    fields.bounds.copy_(
-        torch.tensor([_HEADROOM * 2 ** -stops.min(), far, max(near, plan.focus.max())])
-    )
+    brightest = _HEADROOM * tone.linear.max() * 2 ** -stops.min()
+    fields.bounds.copy_(torch.tensor([brightest, far, max(near, plan.focus.max())]))
 
     calibration = dataclasses.replace(
         calibration, registration=registration, response=Response(tone, stops), plan=plan

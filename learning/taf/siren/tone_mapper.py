@@ -69,10 +69,11 @@ class ToneMapper(nn.Module):
         return ToneCurve(np.repeat((linear / white + below_black)[:, None], 3, 1)), white
 
 
-def srgb_codes(light: Tensor) -> Tensor:
-    """The explicit tone mapper, the paper's equation 3, as `imaging.tone` tabulates it."""
-    linear = torch.from_numpy(ToneCurve.named("srgb").linear[:, 0].copy()).to(light)
-    light = light.clamp(max=1)
+def srgb_codes(light: Tensor, known: ToneCurve | None = None) -> Tensor:
+    """The explicit tone mapper, the paper's equation 3, as `imaging.tone` tabulates it, or the
+    `known` curve of linear files."""
+    linear = torch.from_numpy((known or ToneCurve.named("srgb")).linear[:, 0].copy()).to(light)
+    light = light.clamp(max=linear[-1])
     above = torch.bucketize(light.detach(), linear).clamp(1, len(linear) - 1)
     share = (light - linear[above - 1]) / (linear[above] - linear[above - 1])
     return (above - 1 + share) / (len(linear) - 1)
