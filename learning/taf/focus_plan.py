@@ -13,6 +13,7 @@ from learning.taf.survey import Survey
 ASSUMED_F_NUMBER = 2.8
 _NEAREST, _FARTHEST = 1.0, 0.5  # dioptres given to the ends of a sweep without distances
 _EXPLAINS = 0.7  # a model of blur is believed where it leaves less than this of the misfit
+_SEPARATES = 0.85  # and frames that state one distance differ in focus where that leaves this
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ def plan_focus(
     if not survey.has_detail:
         return _without_depth(stated, "The pictures have too little detail")
     if np.ptp(focus) > 0:
-        plan, trials = _stated_sweep(stated, survey, lens_known), survey.trials(focus)
+        plan = _stated_sweep(_between_steps(stated, survey), survey, lens_known)
+        trials = survey.trials(plan.focus)
     else:
         plan, trials = _aperture_series(stated, lens_known and bool(distances))
         apertures_vary = np.ptp(f_numbers) > 0
@@ -82,6 +84,24 @@ def plan_focus(
 def _without_depth(plan: FocusPlan, reason: str) -> FocusPlan:
     return replace(plan, kind="none").noting(
         f"{reason}, so there is no depth: depth.exr is a flat plane."
+    )
+
+
+def _between_steps(plan: FocusPlan, survey: Survey) -> FocusPlan:
+    """Canon records distance in coarse steps, so frames that state one may differ in focus. Their
+    blur then spaces them, and the stated distances give the scale."""
+    if len(set(plan.focus)) == len(plan.focus):
+        return plan
+    place, _, misfit = survey.free_focus(1 / plan.f_numbers)
+    if misfit > _SEPARATES * survey.best_gain(plan.focus, plan.slopes)[1]:
+        return plan
+    if np.corrcoef(plan.focus, place)[0, 1] ** 2 < 0.25:
+        return plan
+    rate, start = np.polyfit(plan.focus, place, 1)
+    nearest = 900 / plan.lens.focal_length_mm
+    return replace(plan, focus=((place - start) / rate).clip(0, nearest), stated=False).noting(
+        "Frames that state one focus distance differ in focus, so their blur has placed them, and "
+        "metres are approximate. Pass --focus for exact ones."
     )
 
 

@@ -14,6 +14,8 @@ from imaging.tone import LUMINANCE
 _COARSEST_PX = 48
 _PARALLAX_PX = 0.6  # smaller flow is what a change of blur alone can fake
 _MATCH = 0.6  # the least correlation of two frames of one scene
+_BROAD_MATCH = 0.8  # and that of their broad shapes, where they have no detail
+_FLAT, _LEAST_OVERLAP = 0.5 / 255, 0.05
 _PERCENTILES = np.r_[np.linspace(0, 99, 100), 99.3, 99.6, 99.8, 99.9, 99.97, 100]
 _ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
 
@@ -122,8 +124,12 @@ def register(
     height, width = valid[0].shape
     matrices = np.tile(np.eye(3), (len(codes), 1, 1))
     for before, frame in itertools.pairwise(order):
-        pair = _alike(codes[before], codes[frame], valid[before] & valid[frame])
-        step = _align(pair[0], pair[1], valid[before] & valid[frame])
+        both, step = valid[before] & valid[frame], None
+        if both.mean() > _LEAST_OVERLAP:
+            a, b = _alike(codes[before], codes[frame], both)
+            step = _align(a, b, both)
+            if step is None and _vague_but_alike(codes[before], codes[frame], a, b, both):
+                step = np.eye(3)
         if step is None:
             raise InputError(
                 f"{names[frame]} does not line up with {names[before]}: they show different "
@@ -181,11 +187,33 @@ def _align(a: np.ndarray, b: np.ndarray, valid: np.ndarray) -> np.ndarray | None
             and abs(found[0, 0] - found[1, 1]) + abs(found[0, 1] + found[1, 0]) < 0.08
         ):
             matrix, best = found * [1, 1, 2**level], match
-    if not best:  # with too little to align by, as at the dark end of a bracket, it stays put
-        return np.eye(3) if _detail(a, valid.astype(np.float32)).std() < 1.5 / 255 else None
+    if not best:
+        return None
     centre = np.array([a.shape[1] - 1, a.shape[0] - 1, 2]) / 2
     turn = similarity((matrix[0, 0] + matrix[1, 1]) / 2, (matrix[1, 0] - matrix[0, 1]) / 2, 0, 0)
     return translation(*(matrix @ centre - turn[:2] @ centre)) @ turn
+
+
+def _vague_but_alike(
+    first: np.ndarray, second: np.ndarray, a: np.ndarray, b: np.ndarray, valid: np.ndarray
+) -> bool:
+    """Whether frames with too little to align by, as at the dark end of a bracket, agree in their
+    broad shapes. `a` and `b` are their greys from `_alike`."""
+    mask = valid.astype(np.float32)
+    if _detail(a, mask).std() > 1.5 / 255:
+        return False
+
+    def broad(grey: np.ndarray) -> np.ndarray:
+        total, area = (
+            cv2.resize(x, (12, 12), interpolation=cv2.INTER_AREA) for x in (grey * mask, mask)
+        )
+        return total[area > 0] / area[area > 0]
+
+    if min(broad(a).std(), broad(b).std()) > _FLAT:
+        return bool(np.corrcoef(broad(a), broad(b))[0, 1] > _BROAD_MATCH)
+    # Only too little or too much light can leave one frame of a scene blank.
+    flatter, other = sorted((broad(frame @ LUMINANCE) for frame in (first, second)), key=np.std)
+    return bool(other.std() < 8 * _FLAT or not 0.15 < flatter.mean() < 0.9)
 
 
 def with_parallax(

@@ -50,7 +50,10 @@ class Views:
         if self.ev.max() - self.ev.min() > 0.7:
             return self
         noise = functional.avg_pool2d(self.noise, 8, ceil_mode=True)
-        coarse = smooth(functional.avg_pool2d(self.radiance, 8, ceil_mode=True), 4).clamp(min=0)
+        # Blur spreads a clipped highlight without dimming it, which is no change of the light.
+        clear = 1 - functional.max_pool2d(self.clipped.amax((0, 1))[None], 8, ceil_mode=True)
+        coarse = smooth(clear * functional.avg_pool2d(self.radiance, 8, ceil_mode=True), 4)
+        coarse = coarse.clamp(min=0) / (smooth(clear, 4) + 1e-3)
         drift = coarse.median(0).values - coarse
         drift *= ((drift / noise).abs().flatten(1).quantile(0.75, dim=1) > 1.5)[:, None, None, None]
         gain = 1 + drift / (coarse + 3 * noise)
