@@ -17,6 +17,7 @@ from learning.taf import detail, solver
 from learning.taf.breathing import breathing_views
 from learning.taf.calibration import Calibration, first_calibration
 from learning.taf.config import FitConfig
+from learning.taf.highlights import whiten
 from learning.taf.reduced import read_reduced
 from learning.taf.registration import enlargement
 from learning.taf.siren import solve as siren
@@ -71,6 +72,7 @@ def fit(
             jump = np.ptp(plan.depth_range) / 12
             dioptres = detail.enlarge_depth(scene, radiance, frames.factor, jump)
             confidence = cv2.resize(confidence, dioptres.shape[::-1])
+    whiten(radiance, calibration.response)
 
     corner = (
         -calibration.registration.matrices[calibration.reference, :2, 2].round() * frames.factor
