@@ -92,11 +92,13 @@ def add_detail(
     levels = math.ceil(math.log2(factor)) + 1
     totals: list[list[np.ndarray]] = []  # by level, then by channel
     weights: list[np.ndarray] = []
+    floors: list[np.ndarray] = []  # each channel's least over the frames
     for index, (photo, seen) in enumerate(_aligned_photos(paths, calibration, progress)):
         prior = _prior(index, photo, seen, calibration, scene)
         dimness = 2 ** (response.ev.max() - response.ev[index])
         roots = np.sqrt(response.tone.linear.clip(min=0) * 2 ** -response.stops[index])
         planes = [photo.through(roots[:, c], x) for c, x in enumerate(cv2.split(photo.codes))]
+        floors = list(map(np.minimum, floors or planes, planes))
         for level in range(levels + 1):
             bands, weight = planes, prior
             if level < levels:
@@ -122,7 +124,8 @@ def add_detail(
         # The solver's picture knows about occlusion, so it replaces the coarse part and its halos.
         correction = np.sqrt(scene.radiance[..., channel]) - np.sqrt(shrink(root * root, factor))
         root += cv2.resize(correction, root.shape[::-1], interpolation=cv2.INTER_CUBIC)
-        channels.append(np.square(root.clip(min=0, out=root), out=root))
+        # Beside a highlight, the bands of its wider disks would leave a dark ring.
+        channels.append(np.square(np.maximum(root, 0.97 * floors[channel], out=root), out=root))
     return cv2.merge(channels)
 
 
