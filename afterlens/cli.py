@@ -86,6 +86,9 @@ def keep_freed_memory() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    arguments = build_parser().parse_args(argv)
-    keep_freed_memory()
-    sys.exit(exit_status(lambda: arguments.run(arguments)))
+    def run() -> None:
+        arguments = build_parser().parse_args(argv)
+        keep_freed_memory()
+        arguments.run(arguments)
+
+    sys.exit(exit_status(run))

@@ -53,7 +53,7 @@ class Display:
             raise InputError("the display's width and distance must be finite and above zero")
         if not 0 <= self.black_level < 0.5:
             raise InputError("the display's black level must be from 0 to 0.5")
-        rising = (np.diff(self.response) > 0).all() and self.response[0] >= 0
+        rising = (np.diff(self.response) > 0).all() and min(self.response, default=-1) >= 0
         if not rising or (len(self.response) == 1 and not 0.2 <= self.response[0] <= 5):
             raise InputError("the display's response is a gamma from 0.2 to 5, or rising values")
         if abs(self.curvature_per_m) * self.width_m > math.pi:

@@ -43,6 +43,8 @@ def _read(path: Path, header_only: bool, parts: int = 1) -> Any:
     with path.open("rb") as stream, muted():
         try:
             file = OpenEXR.File(stream, separate_channels=True, header_only=header_only)
+            for part in file.parts:  # a name that is not UTF-8 raises when it is asked for
+                _ = part.name(), [channel.name for channel in part.header["channels"]]
         except (RuntimeError, ValueError, IndexError):
             file = None
     if file is None or len(file.parts) < parts:  # the library leaves out a part that is damaged

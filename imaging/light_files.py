@@ -6,12 +6,13 @@ from pathlib import Path, PureWindowsPath
 
 from imaging.errors import InputError
 from imaging.folders import read_text
-from imaging.light_set import MAX_LIGHTS, LightSet, Lit
-from imaging.pictures import find_pictures
-from imaging.rig import Lamps
+from imaging.light_set import LightSet, Lit
+from imaging.picture_folders import as_typed, one_of_each, picture_files
+from imaging.rig import MAX_LIGHTS, Lamps
 
 Vector = tuple[float, float, float]
 DILIGENT = "light_directions.txt"
+_BY_COMMAS = r"(^|,)[^\s,]+,[^\s,]+,[^\s,]+,*$"
 
 
 def _rows(path: Path) -> list[tuple[int, str]]:
@@ -19,7 +20,9 @@ def _rows(path: Path) -> list[tuple[int, str]]:
     if not path.is_file():
         raise InputError(f"{path} does not exist")
     lines = enumerate(map(str.strip, read_text(path).splitlines()), 1)
-    rows = [(number, line) for number, line in lines if line and not line.startswith("#")]
+    rows = [(number, line) for number, line in lines if line.strip(",;") and line[0] != "#"]
+    if not rows:
+        raise InputError(f"{path} lists no lights")
     if len(rows) > MAX_LIGHTS + 1:
         raise InputError(f"{path} lists more than {MAX_LIGHTS} lights")
     return rows
@@ -27,14 +30,16 @@ def _rows(path: Path) -> list[tuple[int, str]]:
 
 def _entry(path: Path, number: int, line: str) -> tuple[str, Vector]:
     """A name, which may be empty or hold spaces, and three numbers."""
-    words = [word.rstrip(",;") for word in line.rsplit(maxsplit=3)]
+    # Commas separate the values only where nothing else does. Otherwise they may be decimal.
+    separator = ";" if line.count(";") > 1 else "," if re.search(_BY_COMMAS, line) else None
+    words = [word.strip(' \t",;') for word in line.rstrip(",; ").rsplit(separator, 3)]
     try:
         x, y, z = (float(word.replace(",", ".")) for word in words[-3:])
     except ValueError:
         x = y = z = math.nan
     if not 0 < math.hypot(x, y, z) < math.inf:
         raise InputError(f"{path}, line {number}: {line!r} must end in three numbers, not all zero")
-    return "".join(words[:-3]).strip('"'), (x, y, z)
+    return "".join(words[:-3]), (x, y, z)
 
 
 def _lamps(path: Path, vectors: list[Vector]) -> Lamps:
@@ -49,7 +54,10 @@ def _lamps(path: Path, vectors: list[Vector]) -> Lamps:
 def read_lp(path: Path) -> tuple[int | None, list[tuple[str, Vector]]]:
     """The count that the file declares, if it does, and its entries."""
     rows = _rows(path)
-    declared = int(rows.pop(0)[1]) if rows and re.fullmatch(r"\d{1,9}", rows[0][1]) else None
+    count = re.fullmatch(r"(\d{1,12})[,;]*", rows[0][1])
+    declared, rows = (int(count[1]), rows[1:]) if count else (None, rows)
+    if (declared or 0) > MAX_LIGHTS:
+        raise InputError(f"{path} declares {declared} lights, and the limit is {MAX_LIGHTS}")
     if declared and declared > len(rows):
         raise InputError(f"{path} declares {declared} lights and lists only {len(rows)}")
     return declared, [_entry(path, *row) for row in rows]
@@ -68,23 +76,22 @@ def _locate(folder: Path, name: str, listings: dict[Path, list[Path]]) -> Path |
             return place
         if place.parent.is_dir():
             if place.parent not in listings:
-                listings[place.parent] = find_pictures(place.parent)
-            alike = [p for p in listings[place.parent] if p.stem.lower() == place.stem.lower()]
-            if len(alike) == 1:
-                return alike[0]
+                listings[place.parent] = picture_files(place.parent)
+            if found := as_typed(place, listings[place.parent]):
+                return found
     return None
 
 
 def open_lp(path: Path) -> LightSet:
     declared, entries = read_lp(path)
     folder, notes = path.parent, []
-    pictures = find_pictures(folder)
+    pictures = picture_files(folder)
     masks = [p for p in pictures if p.stem.lower().rpartition(".")[2] == "mask"]
     if any(name for name, _ in entries):
         listings: dict[Path, list[Path]] = {}
         found = [_locate(folder, name, listings) for name, _ in entries]
     else:
-        found = [p for p in pictures if p not in masks]
+        found = [*one_of_each(p for p in pictures if p not in masks)[0]]
         if len(found) != len(entries):
             raise InputError(
                 f"{path} names no files and lists {len(entries)} lights, but {folder} holds "
@@ -123,10 +130,12 @@ def open_diligent(folder: Path) -> LightSet:
         )
     if min(map(min, strengths), default=1) <= 0:
         raise InputError(f"{folder / 'light_intensities.txt'} has a value that is not above zero")
+    listings: dict[Path, list[Path]] = {}
+    files = [_locate(folder, name, listings) or folder / name for name in names]
     return LightSet(
         folder,
         _lamps(folder / DILIGENT, directions),
-        tuple(Lit(folder / n, "lamp", s) for n, s in zip(names, strengths, strict=True)),
+        tuple(Lit(file, "lamp", s) for file, s in zip(files, strengths, strict=True)),
         mask=folder / "mask.png" if (folder / "mask.png").exists() else None,
         tone="linear",
     )

@@ -3,18 +3,18 @@
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
 from imaging.errors import InputError
 from imaging.folders import read_manifest, write_manifest
-from imaging.rig import Lamps, Rig, element_directions, rig_from_record, rig_record
+from imaging.records import checked, from_record
+from imaging.rig import MAX_LIGHTS, Lamps, Rig, element_directions, rig_from_record, rig_record
 
 MANIFEST = "lights.json"
 FORMAT, VERSION = "afterlens.light-set", 1
 TRUE_NORMALS = Path("truth/normals.exr")
-MAX_LIGHTS = 2000
 
 Tone = Literal["auto", "srgb", "linear"]
 Role = Literal["basis", "point", "tile", "black", "lamp"]
@@ -32,8 +32,6 @@ class Lit:
     sigma_px: float | None = None
 
     def __post_init__(self) -> None:
-        if self.role not in get_args(Role):
-            raise InputError(f"a picture's role is one of {', '.join(get_args(Role))}")
         if not (np.isfinite(self.exposure).all() and min(np.min(self.exposure), self.share) > 0):
             raise InputError(f"the exposure and share of {self.path.name} must be above zero")
         if self.role in ("basis", "point") and np.array(self.centre_px, float).shape != (2,):
@@ -74,8 +72,13 @@ def read_light_set_manifest(folder: Path) -> LightSet:
     content = read_manifest(path, FORMAT, VERSION)
     try:
         rig = rig_from_record(content["rig"])
-        pictures = tuple(Lit(folder / entry.pop("file"), **entry) for entry in content["pictures"])
-        light_set = LightSet(folder, rig, pictures, float(content.get("view_deg", 0)))
+        pictures = tuple(
+            from_record(Lit, entry, "a picture", path=folder / entry.pop("file"))
+            for entry in content["pictures"]
+        )
+        light_set = LightSet(
+            folder, rig, pictures, checked(float, content.get("view_deg", 0), "view_deg")
+        )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is damaged: {error}") from None
     elements = len(light_set.having("lamp" if isinstance(rig, Lamps) else "tile"))

@@ -13,7 +13,7 @@ from imaging import values
 from imaging.errors import InputError
 from imaging.folders import read_json
 from imaging.optics import exposure_stops
-from imaging.picture_folders import TYPES, one_of_each, picture_files
+from imaging.picture_folders import TYPES, as_typed, one_of_each, picture_files
 from imaging.pictures import find_pictures, read_header
 from imaging.readers.common import Header
 from imaging.stack import (
@@ -23,6 +23,7 @@ from imaging.stack import (
     Frame,
     Stack,
     StackOptions,
+    check_count,
     parse_settings,
     read_stack_manifest,
 )
@@ -40,8 +41,7 @@ def open_stack(folder: Path, options: StackOptions | None = None) -> Stack:
     stack = _listed(folder, options.manifest, options.raw)
     if not stack.frames:
         raise InputError(f"{folder} has no pictures: {TYPES}")
-    if len(stack.frames) + len(stack.novel) > MAX_FRAMES:
-        raise InputError(f"{folder} has more than {MAX_FRAMES} frames")
+    check_count(folder, len(stack.frames) + len(stack.novel))
     _check_exposures_agree(stack)
     stack = _with_options(stack, options)
     headers = {frame.path: read_header(frame.path) for frame in stack.frames + stack.novel}
@@ -56,6 +56,11 @@ def open_stack(folder: Path, options: StackOptions | None = None) -> Stack:
     return stack
 
 
+def least_result_bytes(stack: Stack) -> int:
+    """The result of real photographs takes more than this on disk."""
+    return 3 * math.prod(read_header(stack.frames[0].path).size)
+
+
 def recorded_stack(folder: Path) -> Stack:
     """What a folder's manifest and EXIF say, unchecked, for someone to correct."""
     stack = _listed(folder, None)
@@ -67,11 +72,12 @@ def recorded_stack(folder: Path) -> Stack:
 def _listed(folder: Path, manifest: Path | None, prefer_raw: bool = False) -> Stack:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
-    usual = (folder / name for name in (MANIFEST, "stack.csv", "image_list.txt"))
-    manifest = manifest or next((path for path in usual if path.is_file()), None)
+    names = {path.name.lower(): path for path in sorted(folder.iterdir())}
+    usual = (names.get(name) for name in (MANIFEST, "stack.csv", "image_list.txt"))
+    manifest = manifest or next((path for path in usual if path and path.is_file()), None)
     if manifest:
         read = read_stack_manifest if manifest.suffix.lower() == ".json" else read_stack_table
-        stack = read(manifest, folder)
+        stack = _located(read(manifest, folder), manifest)
     elif (folder / _AUTHORS_PARAMETERS).is_file():
         stack = _authors_layout(folder)
         if (folder / "novel" / _AUTHORS_PARAMETERS).is_file():
@@ -84,6 +90,19 @@ def _listed(folder: Path, manifest: Path | None, prefer_raw: bool = False) -> St
         return stack
     paths, notes = one_of_each(picture_files(folder), prefer_raw)
     return stack.replacing({"frames": tuple(map(Frame, paths)), "notes": tuple(notes)})
+
+
+def _located(stack: Stack, manifest: Path) -> Stack:
+    def located(frame: Frame) -> Frame:
+        path = frame.path
+        if path.is_file():
+            return frame
+        if not (path.parent.is_dir() and (found := as_typed(path, picture_files(path.parent)))):
+            raise InputError(f"{path} does not exist, and {manifest.name} lists it")
+        return frame.replacing({"path": found})
+
+    frames, novel = (tuple(map(located, group)) for group in (stack.frames, stack.novel))
+    return dataclasses.replace(stack, frames=frames, novel=novel)
 
 
 def _authors_layout(folder: Path) -> Stack:

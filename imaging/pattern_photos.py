@@ -15,6 +15,7 @@ from imaging.optics import exposure_stops
 from imaging.picture_files import common_size, linear_development, read_linear
 from imaging.picture_folders import one_of_each, picture_files
 from imaging.pictures import read_header
+from imaging.same_scene import check_same_scene
 
 USUAL_VIEW_DEG = 32.0
 _FULL = 0.995
@@ -96,6 +97,7 @@ def read_photographs(
             for channel in np.moveaxis(linear, -1, 0):
                 clipped[index] |= channel >= _FULL
         np.subtract(np.multiply(linear, gains[index], out=linear), dark, out=light[index])
+    check_same_scene(paths, light)
     view_deg = _view_deg(folder, settings[0]) if view_deg is None else view_deg
     return Photographs(light, clipped, view_deg, tuple(notes))
 

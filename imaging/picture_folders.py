@@ -1,6 +1,7 @@
 """Which of a folder's files are its pictures. Never loaded inside Blender."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -38,7 +39,7 @@ def one_of_each(files: Iterable[Path], prefer_raw: bool = False) -> tuple[list[P
     for path in files:
         if _pattern(path.stem) in patterns and not prefer_raw:
             chosen.setdefault(path.stem, path)
-    unused, notes = [path for path in files if path not in chosen.values()], []
+    unused, notes = [path for path in files if chosen.get(path.stem) != path], []
     twins = [path for path in unused if path.stem in chosen]
     if twins:
         used = chosen[twins[0].stem]
@@ -46,10 +47,23 @@ def one_of_each(files: Iterable[Path], prefer_raw: bool = False) -> tuple[list[P
         notes.append(
             f"Pictures in two forms count once: {used.name} was used, not {twins[0].name}.{advice}"
         )
-    if strays := [path.name for path in unused if path not in twins]:
+    if strays := [path.name for path in unused if path.stem not in chosen]:
         more = f" and {len(strays) - 1} more" if len(strays) > 1 else ""
         notes.append(f"Not used, for being of another type than the rest: {strays[0]}{more}.")
     return natural_order(chosen.values()), notes
+
+
+def as_typed(path: Path, beside: Iterable[Path]) -> Path | None:
+    """Among the files `beside` it, the picture whose name differs only in case, in how its accents
+    are encoded, or in type."""
+
+    def plain(name: str) -> str:
+        return unicodedata.normalize("NFC", name).casefold()
+
+    alike = [file for file in beside if plain(file.stem) in (plain(path.stem), plain(path.name))]
+    same_type = [file for file in alike if file.suffix.lower() == path.suffix.lower()]
+    found = one_of_each(same_type or alike)[0]
+    return found[0] if len(found) == 1 else None
 
 
 def _pattern(stem: str) -> str:

@@ -1,12 +1,14 @@
 """A relightable picture as a folder. Needs numpy alone, so Blender opens it without a worker."""
 
 import dataclasses
+import tokenize
 from pathlib import Path
 
 import numpy as np
 
 from imaging.errors import InputError
 from imaging.folders import read_manifest, write_manifest
+from imaging.records import checked, from_record
 from imaging.reflectance import PLANES, Span
 from imaging.relit import Relit
 from imaging.rig import rig_from_record, rig_record
@@ -33,15 +35,25 @@ def load_relit(folder: Path) -> Relit:
     content = read_manifest(path, FORMAT, VERSION)
     try:
         planes = np.asarray(np.load(folder / FIELD, mmap_mode="r"))
-        if planes.ndim != 3 or len(planes) != PLANES or planes.dtype != np.float32:
+        if (
+            planes.ndim != 3
+            or not planes.size
+            or len(planes) != PLANES
+            or planes.dtype != np.float32
+        ):
             raise ValueError(f"{FIELD} must hold {PLANES} planes of 32-bit floats")
-        x, y, z = map(float, content["span"]["centre"])
+        span = from_record(Span, content["span"], "the span")
+        share = checked(float, content["pattern_share"], "pattern_share")
+        if not (
+            abs(np.linalg.norm(span.centre) - 1) < 0.01 and 1e-6 < span.spread <= 1 and share > 0
+        ):
+            raise ValueError("its span or pattern_share is out of range")
         return Relit(
             rig_from_record(content["rig"]),
-            Span((x, y, z), float(content["span"]["spread"])),
+            span,
             planes,
-            float(content["pattern_share"]),
-            tuple(content["notes"]),
+            share,
+            checked(tuple[str, ...], content["notes"], "notes"),
         )
-    except (KeyError, TypeError, ValueError, EOFError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, EOFError, SyntaxError, tokenize.TokenError) as error:
         raise InputError(f"{folder} is damaged: {error}") from None

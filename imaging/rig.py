@@ -8,7 +8,9 @@ import numpy as np
 
 from imaging.display import Display
 from imaging.errors import InputError
+from imaging.records import from_record
 
+MAX_LIGHTS = 2000
 _SAME_DEG = 3.0
 
 
@@ -20,6 +22,8 @@ class Lamps:
 
     def __post_init__(self) -> None:
         directions = np.array(self.directions, float).reshape(-1, 3)
+        if len(directions) > MAX_LIGHTS:
+            raise InputError(f"a rig has at most {MAX_LIGHTS} lights")
         if len(directions) < 4 or np.linalg.svd(directions, compute_uv=False)[2] < 1e-3:
             raise InputError("relighting needs at least 4 lights, spread both across and up")
         if directions[:, 2].mean() < 0.2:
@@ -77,11 +81,10 @@ def rig_record(rig: Rig) -> dict[str, Any]:
     return {"kind": type(rig).__name__.lower(), **dataclasses.asdict(rig)}
 
 
-def rig_from_record(record: dict[str, Any]) -> Rig:
-    def frozen(value: Any) -> Any:
-        return tuple(map(frozen, value)) if isinstance(value, list) else value
-
-    kinds: dict[str, type[Rig]] = {"display": Display, "lamps": Lamps}
-    if record.get("kind") not in kinds:
-        raise InputError(f"a rig's kind is display or lamps, not {record.get('kind')!r}")
-    return kinds[record["kind"]](**{k: frozen(v) for k, v in record.items() if k != "kind"})
+def rig_from_record(record: Any) -> Rig:
+    match record:
+        case {"kind": "display", **rest}:
+            return from_record(Display, rest, "the rig")
+        case {"kind": "lamps", **rest}:
+            return from_record(Lamps, rest, "the rig")
+    raise InputError("the rig needs a kind: display or lamps")

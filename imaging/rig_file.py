@@ -93,7 +93,7 @@ def _typed(
 def _tone(table: Any) -> ToneCurve:
     try:
         linear = np.array(table, float).reshape(len(CODES), 1).repeat(3, 1)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         linear = np.full((2, 3), np.nan)
     if not (np.isfinite(linear).all() and (np.diff(linear, axis=0) > 0).all()):
         raise InputError(f"tone must be a list of {len(CODES)} rising values")

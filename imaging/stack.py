@@ -70,6 +70,11 @@ class Stack:
         return None if None in found else found
 
 
+def check_count(where: Path, frames: int) -> None:
+    if frames > MAX_FRAMES:
+        raise InputError(f"{where} has more than {MAX_FRAMES} frames")
+
+
 def natural_order(paths: Iterable[Path]) -> list[Path]:
     """By name, with img2 before img10."""
 
@@ -114,6 +119,7 @@ def read_stack_manifest(path: Path, folder: Path) -> Stack:
         entries = content.pop(name, [])
         if not isinstance(entries, list):
             raise InputError(f"{path}: {name!r} must be a list")
+        check_count(path, len(entries))
         lists[name] = tuple(parse_frame(entry, folder, str(path)) for entry in entries)
     source = content.pop("source", {})
     camera = parse_settings(content, CAMERA_SETTINGS, str(path))

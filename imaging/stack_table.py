@@ -7,7 +7,14 @@ from pathlib import Path
 
 from imaging.errors import InputError
 from imaging.folders import read_text
-from imaging.stack import CAMERA_SETTINGS, FRAME_SETTINGS, Stack, parse_frame, parse_settings
+from imaging.stack import (
+    CAMERA_SETTINGS,
+    FRAME_SETTINGS,
+    Stack,
+    check_count,
+    parse_frame,
+    parse_settings,
+)
 
 _ALIASES = {
     "file": ("filename", "file_name", "name", "image"),
@@ -41,6 +48,7 @@ def read_stack_table(path: Path, folder: Path) -> Stack:
         camera = {name: row.pop(name) for name in CAMERA_SETTINGS if name in row}
         cameras.append(parse_settings(camera, CAMERA_SETTINGS, where))
         frames.append(parse_frame(row, folder, where))
+        check_count(path, len(frames))
     if not frames:
         raise InputError(f"{path} lists no frames")
     shared: dict[str, float] = {}

@@ -2,15 +2,17 @@
 
 import math
 import re
+import unicodedata
 
 from imaging.errors import InputError
 
+LARGEST = 1e9  # no setting comes near this or its inverse, and their products stay finite
 _METRES = {"": 1.0, "m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 
 
 def number(text: str) -> float:
     """A finite decimal or fraction, with a decimal point or comma."""
-    plain = text.strip().replace("\N{MINUS SIGN}", "-")
+    plain = unicodedata.normalize("NFKC", text).strip().replace("\N{MINUS SIGN}", "-")
     if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", plain):
         raise InputError(f"{text!r} is ambiguous: use a decimal point and no thousands separator")
     top, slash, bottom = plain.replace(",", ".").partition("/")
@@ -20,6 +22,8 @@ def number(text: str) -> float:
         value = math.nan
     if not math.isfinite(value):
         raise InputError(f"{text!r} is not a number")
+    if abs(value) > LARGEST:
+        raise InputError(f"{text!r} is too large")
     return value
 
 
@@ -27,6 +31,8 @@ def positive(text: str) -> float:
     value = number(text)
     if value <= 0:
         raise InputError(f"{text!r} must be above zero")
+    if value < 1 / LARGEST:
+        raise InputError(f"{text!r} is too small")
     return value
 
 
@@ -44,13 +50,13 @@ def length_mm(text: str) -> float:
 
 
 def f_number(text: str) -> float:
-    return positive(re.sub(r"^f/?", "", text.strip().lower()))
+    return positive(re.sub(r"^([fƒ]\s*/?|1:)", "", text.strip().lower()))
 
 
 def iso(text: str) -> float:
-    if re.fullmatch(r"\d{1,3}\.\d{3}", text.strip()):
-        raise InputError(f"{text!r} is ambiguous: write an ISO speed with no thousands separator")
-    return positive(text.strip().lower().removeprefix("iso"))
+    """No speed has three decimals, so a mark before three digits separates thousands."""
+    plain = text.strip().lower().removeprefix("iso").strip()
+    return positive(re.sub(r"^([1-9]\d{0,2})[.,'\s](\d{3})$", r"\1\2", plain))
 
 
 def shutter_s(text: str) -> float:

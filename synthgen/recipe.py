@@ -181,6 +181,7 @@ def load_recipe(name: Path | str, **changes: Any) -> Recipe:
     try:
         base = _preset(settings.pop("preset")) if "preset" in settings else {}
         kind = settings.pop("kind", base.pop("kind", None))
+        kind = kind.lower() if isinstance(kind, str) else kind
         if kind is None:
             close = difflib.get_close_matches("kind", [*map(str.lower, settings)], 1, 0.7)
             found = f"; did you mean 'kind' for {close[0]!r}?" if close else ""

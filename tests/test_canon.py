@@ -203,10 +203,9 @@ def test_a_full_disk_loses_nothing_either(canon, lens, tmp_path, afterlens, monk
     before = canon.settings()
     with monkeypatch.context() as patched:
         patched.setattr("os.fsync", fsync)
-        assert afterlens(*taf(tmp_path / "s", lens))[::2] == (
-            1,
-            "error: [Errno 28] No space left on device\n",
-        )
+        status, _, error = afterlens(*taf(tmp_path / "s", lens))
+    assert (status, error.count("\n")) == (1, 1)
+    assert error.endswith(": No space left on device\n")
     assert canon.settings() == before
     assert (
         "no finished stack" in afterlens("taf", "fit", tmp_path / "s", "--out", tmp_path / "r")[2]

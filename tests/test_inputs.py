@@ -164,7 +164,7 @@ def test_the_authors_layout(tmp_path):
         ("file,focus,focal_length\na.png,4cm,50\nb.png,1,50", r"a\.png: a 50 mm lens cannot focus"),
         ("file,focal_length\na.png,35\nb.png,50", r"b\.png has another focal_length_mm"),
         ("file,shutter,ev\na.png,1,0\nb.png,2,3", r"b\.png: its ev contradicts"),
-        ("file;iso\na.png;100\nb.png;1.600", "'1.600' is ambiguous"),
+        ("file;shutter\na.png;1\nb.png;1,250", "'1,250' is ambiguous"),
         ("file,focus (cm)\na.png,40\nb.png,90", "unknown setting 'focus_cm'"),
         ("a.png,1\nb.png,2", "needs a header row"),
     ],

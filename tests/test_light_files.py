@@ -44,6 +44,10 @@ def dome(tmp_path):
         CLEAN.replace("shot", '"/home/me/shot').replace("png", 'png"'),
         "\n".join(["# dome", *(" ".join(map(str, 3 * v)) for v in VECTORS)]),
         "\n".join(", ".join(map(str, v)) for v in VECTORS),
+        "\n".join(["5,,,", *(",".join(row.rsplit(" ", 3)) for row in ROWS), ",,,"]),
+        "\n".join(
+            ";".join(row.rsplit(" ", 3)).replace("0.", "0,").replace(",png", ".png") for row in ROWS
+        ),
         CLEAN + "gone.png 0 1 1\n",
         "4" + CLEAN[1:],
     ],
@@ -68,7 +72,8 @@ def test_lp_spellings(dome, text):
         ("0 0 1\n1 0 1\n0 1 1\n1 1 1", "4 lights, but .* holds 5 pictures"),
         ("0 0 1\n" * 5, "spread both across and up"),
         ("0 0 1\n" * 3000, "more than 2000"),
-        ("", "holds 5 pictures"),
+        ("", "lists no lights"),
+        ("9999999999\n" + CLEAN[2:], "the limit is 2000"),
     ],
 )
 def test_bad_lp_files_name_the_cause(dome, text, cause):

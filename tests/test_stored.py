@@ -1,10 +1,12 @@
 """What a released version wrote must open whole. Add to `stored`, and never change it."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from imaging.display import Display
 from imaging.open_lights import open_lights
 from imaging.open_stack import open_stack
 from imaging.refocus_files import load_result, save_result
@@ -12,10 +14,13 @@ from imaging.relight_render import relight
 from imaging.relight_shots import Lamp
 from imaging.relit_files import load_relit
 from learning.datasets import LightSetDataset
-from learning.relight.apply import apply
-from learning.relight.config import ModelConfig
+from learning.relight.apply import apply, load_any
+from learning.relight.config import ModelConfig, TrainConfig
+from learning.relight.patterns import display_light
+from learning.relight.train import train_model
 from learning.taf.evaluate import evaluate
 from synthgen.audit import check
+from synthgen.recipe import load_recipe
 
 STORED = Path(__file__).parent / "stored"
 
@@ -66,3 +71,18 @@ def test_relight_model_and_result_version_1(tmp_path):
     )
     assert fresh == pytest.approx(stored, rel=1e-3, abs=1e-4)
     assert (stored.mean(), stored.std()) == pytest.approx((0.15308, 0.11557), rel=1e-3)
+
+
+def test_a_training_run_of_the_papers_method_version_1(tmp_path):
+    run = shutil.copytree(STORED / "relight-training-1", tmp_path / "run")
+    config = TrainConfig(steps=2, method="D", widths=(2, 4), patch_px=16)
+    model = load_any(train_model([], run, config, Display()))
+    assert (run / "log.jsonl").read_bytes() == (
+        STORED / "relight-training-1/log.jsonl"
+    ).read_bytes()
+    assert display_light(model, (90, 48)).mean() == pytest.approx(0.068863, rel=1e-3)
+
+
+def test_a_recipe():
+    recipe = load_recipe(STORED / "recipe-1.toml")
+    assert (recipe.kind, recipe.count, recipe.settings()["lighting"]) == ("taf", 10, "mixed")

@@ -63,11 +63,7 @@ def decode(path: Path) -> Stored:
         pixels = part.channels[names[name]].pixels.astype(np.float32)
         return pixels if pixels.shape[::-1] == size else cv2.resize(pixels, size)
 
-    primaries = colour.checked_primaries(
-        part.header.get("chromaticities")
-        or _INTEROP.get(str(part.header.get("colorInteropID")), colour.REC709),
-        path,
-    )
+    primaries = colour.checked_primaries(_primaries(part.header), path)
     if {"R", "G", "B"} <= set(names):
         light = cv2.merge([plane(name) for name in "RGB"])
     elif "RY" in names and "BY" in names:  # (R - Y) / Y and (B - Y) / Y, at half the size
@@ -80,6 +76,15 @@ def decode(path: Path) -> Stored:
     if alpha is not None and (not alpha.any() or ((alpha > 0) & (alpha < 1)).any()):
         alpha = None
     return _displayed(Stored(colour.to_rec709(light, primaries), alpha), part.header)
+
+
+def _primaries(header: dict[str, Any]) -> colour.Primaries:
+    match header:
+        case {"chromaticities": tuple(stated)} if len(stated) == len(colour.REC709):
+            return stated
+        case {"colorInteropID": str(name)} if name in _INTEROP:
+            return _INTEROP[name]
+    return colour.REC709
 
 
 def _displayed(stored: Stored, header: dict[str, Any]) -> Stored:

@@ -18,6 +18,7 @@ from imaging.open_lights import is_light_set, open_lights
 from imaging.pattern_photos import mix_photographs, read_photographs, set_around
 from imaging.pictures import write_picture
 from imaging.progress import Progress, part, silent
+from imaging.reflectance import PLANES
 from imaging.relit import Light, render
 from imaging.relit_files import FIELD, write_relit_manifest
 from imaging.rig import Rig, difference, element_directions
@@ -100,6 +101,7 @@ def apply(
             source, count, reading.tone, reading.black, reading.view_deg, reading.raw
         )
     _, height, width, _ = photos.light.shape
+    check_free(out, height * width * PLANES * 4)
     view = view_rays(
         height, width, photos.view_deg if isinstance(model.rig, Display) else 0
     ).numpy()

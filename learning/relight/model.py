@@ -1,6 +1,7 @@
 """A trained model of the default method: its rig, its patterns and its encoder, in one file."""
 
 import json
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from imaging.display import Display
@@ -34,19 +35,24 @@ def write_weights(path: Path, tensors: dict[str, Tensor], rig: Rig, **settings: 
     record = {"format": FORMAT, "version": VERSION, "rig": rig_record(rig), **settings}
     with new_file(path, overwrite=True) as staging:
         tensors = {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
-        save_file(tensors, staging, {"afterlens": json.dumps(record)})
+        staging.write_bytes(save(tensors, {"afterlens": json.dumps(record)}))
 
 
 def load_weights(path: Path, build: Callable[[], Network]) -> Network:
     """The network that `build` makes, with the file's weights."""
     try:
         tensors = load_file(model_file(path))
-        with torch.device("meta"):  # a damaged file may claim any size
+        with (
+            torch.device("meta"),
+            warnings.catch_warnings(action="ignore"),
+        ):  # a damaged file may claim any size
             shapes = {name: value.shape for name, value in build().state_dict().items()}
         if shapes != {name: value.shape for name, value in tensors.items()}:
             raise ValueError
-    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError):
+    except (SafetensorError, LookupError, TypeError, ValueError, RuntimeError, ArithmeticError):
         raise InputError(f"{path} is damaged: its weights do not fit its settings") from None
+    if not all(value.isfinite().all() for value in tensors.values()):
+        raise InputError(f"{path} is damaged: some of its weights are not numbers")
     network = build()
     network.load_state_dict(tensors)
     return network.eval()

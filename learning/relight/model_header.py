@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from imaging.errors import InputError
-from imaging.folders import MAX_TEXT_BYTES
+from imaging.folders import MAX_TEXT_BYTES, check_version
 from imaging.rig import Rig, element_directions, rig_from_record, rig_record
 
 FILE = "model.safetensors"
@@ -33,14 +33,16 @@ def read_header(path: Path) -> tuple[Rig, dict[str, Any]]:
         with path.open("rb") as file:  # a safetensors file starts with its JSON header's length
             text = file.read(min(int.from_bytes(file.read(8), "little"), MAX_TEXT_BYTES))
         record = json.loads(json.loads(text)["__metadata__"]["afterlens"])
-        if record["format"] == FORMAT and record["version"] <= VERSION:
-            return rig_from_record(record["rig"]), record
-        later = record["format"] == FORMAT
-    except (KeyError, TypeError, ValueError):
-        later = False
-    if later:
-        raise InputError(f"{path} is from a later release: upgrade Afterlens")
-    raise InputError(f"{path} is damaged, or is not a relighting model")
+        ours = record["format"] == FORMAT
+    except (KeyError, TypeError, ValueError, RecursionError):
+        ours = False
+    if not ours:
+        raise InputError(f"{path} is damaged, or is not a relighting model")
+    check_version(path, record.get("version"), VERSION)
+    try:
+        return rig_from_record(record.get("rig")), record
+    except InputError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
 
 
 def read_patterns(path: Path) -> tuple[Rig, np.ndarray]:
@@ -52,6 +54,9 @@ def read_patterns(path: Path) -> tuple[Rig, np.ndarray]:
             "pictures one light at a time: `relight evaluate` and `relight patterns` take it"
         )
     try:
-        return rig, np.array(record["patterns"], float).reshape(-1, len(element_directions(rig)))
-    except (KeyError, TypeError, ValueError):
+        patterns = np.array(record["patterns"], float).reshape(-1, len(element_directions(rig)))
+        if not (patterns.min() >= 0 and 0 < patterns.max() <= 1):
+            raise ValueError
+        return rig, patterns
+    except (KeyError, TypeError, ValueError, OverflowError):
         raise InputError(f"{path} is damaged: its patterns do not fit its rig") from None

@@ -16,6 +16,7 @@ REACH_PX = 64  # beyond this, a pixel has next to no say in another's field
 PER_PHOTOGRAPH = 4  # the first features, each a block of N
 _FLOOR = 0.02  # of the picture's level: darker pixels are mostly noise
 _PATTERN_GAIN = 4.0  # patterns must move further than Adam moves a bias
+_MOST_LAYERS = 64
 _SURFACE = 4  # a normal and an albedo
 
 
@@ -79,6 +80,8 @@ class Encoder(nn.Module):
         self, count: int, width: int = 80, depth: int = 4, context: tuple[int, ...] = (32, 48, 64)
     ) -> None:
         super().__init__()
+        if max(depth, len(context)) > _MOST_LAYERS:
+            raise ValueError(f"an encoder has at most {_MOST_LAYERS} layers of a kind")
         self.shape: dict[str, Any] = {
             "count": count,
             "width": width,

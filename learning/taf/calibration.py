@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from imaging.errors import InputError
 from imaging.stack import Stack
 from imaging.tone import LUMINANCE, ToneCurve
 from learning.taf.camera import Optics
@@ -31,6 +32,7 @@ from learning.taf.views import (
 )
 
 _MOST_PATCHES = 12000
+_BLACK, _BLANK_STOPS = 0.04, 3  # in codes, and how far from the rest a blank frame must be exposed
 _TRIPOD_PX = 0.25  # smaller shake is more likely an error of alignment
 
 
@@ -121,6 +123,7 @@ def first_calibration(
     stack: Stack, frames: Reduced, longer_side_px: int, config: FitConfig
 ) -> Calibration:
     """All that can be found without a depth map."""
+    _check_none_is_blank(stack, frames)
     development, stated = frames.development, stack.known("ev")
     guessed = guess_exposures(frames.codes, frames.valid, development.tone)
     ev = (np.array(stated, float) if stated else guessed) + development.stops
@@ -172,6 +175,23 @@ def first_calibration(
     return Calibration(
         frames, registration, reference, response, plan, noise, ev if stated else None
     )
+
+
+def _check_none_is_blank(stack: Stack, frames: Reduced) -> None:
+    """A flash that failed or a lens cap is no view of the scene. The end of a bracket may be."""
+    sides = np.zeros(len(frames.codes))  # -1 for black and 1 for white
+    for index, (codes, valid) in enumerate(zip(frames.codes, frames.valid, strict=True)):
+        grey = cv2.blur(codes @ LUMINANCE, (3, 3))[valid]
+        sides[index] = int((grey > CLIPPED).all()) - int((grey < _BLACK).all())
+    if sides.all():
+        return
+    ev = np.array(stack.known("ev") or 0 * sides)
+    for index in np.flatnonzero(sides):
+        if sides[index] * (ev[index] - np.median(ev[sides == 0])) < _BLANK_STOPS:
+            raise InputError(
+                f"{stack.frames[index].path} is {'white' if sides[index] > 0 else 'black'} all "
+                "over, and no stated exposure explains that: remove it, or pass it to --leave-out"
+            )
 
 
 def _evenly(grey: np.ndarray) -> np.ndarray:
