@@ -10,10 +10,10 @@ import numpy as np
 from imaging.errors import InputError
 from imaging.exr import read_exr, read_exr_parts, write_exr, write_exr_parts
 from imaging.folders import new_folder, read_manifest, write_manifest
-from imaging.optics import Lens
 from imaging.pictures import read_photo, write_picture
 from imaging.previews import depth_colours, shrunk, tone_mapped
-from imaging.refocus import Camera, FittedFrame, Result, View
+from imaging.records import checked, from_record
+from imaging.refocus import Camera, DepthKind, Result
 from imaging.tone import ToneCurve
 
 MANIFEST, FIELDS = "result.json", "fields.safetensors"
@@ -76,7 +76,7 @@ def load_result(folder: Path) -> Result:
             np.empty((height, width), np.float32),
             confidence.codes[..., 0] / np.float32(confidence.white),
             tuple(content["window_px"]),
-            content["depth"],
+            checked(DepthKind, content["depth"], "depth"),
             _camera(content["camera"]),
             tuple(content["notes"]),
             (folder / FIELDS).read_bytes() if (folder / FIELDS).is_file() else None,
@@ -86,25 +86,20 @@ def load_result(folder: Path) -> Result:
         surround = read_exr_parts(folder / "surround.exr") if strips else {}
         for name, strip in strips.items():
             result.radiance[strip], result.depth[strip] = surround[name]["RGB"], surround[name]["Z"]
-    except InputError:
-        raise
     except (KeyError, TypeError, ValueError, MemoryError) as error:
-        raise InputError(f"{path} is damaged, or does not match its pictures: {error!r}") from None
+        raise InputError(f"{path} is damaged, or does not match its pictures: {error}") from None
+    result.radiance.clip(min=0, out=result.radiance)  # an edit may have left the gamut
     if not result.depth.min() > 0:
         raise InputError(f"{folder / 'depth.exr'} has depths that are not above zero")
     return result
 
 
 def _camera(entry: dict[str, Any]) -> Camera:
-    def fields(record: dict[str, Any]) -> dict[str, Any]:
-        return {k: tuple(v) if isinstance(v, list) else v for k, v in record.items()}
-
-    return Camera(
-        Lens(**entry["lens"]),
-        float(entry["blur_gain"]),
-        ToneCurve(np.array(entry["tone"], float).reshape(3, 256).T),
-        entry["ev_offset"],
-        float(entry["iso"]),
-        tuple(FittedFrame(**fields(frame)) for frame in entry["frames"]),
-        tuple(View(**fields(view)) for view in entry["breathing"]),
-    )
+    curves = checked(tuple[tuple[float, ...], ...], entry["tone"], "tone")
+    camera = from_record(Camera, entry, "camera", tone=ToneCurve(np.reshape(curves, (3, 256)).T))
+    positive = [*dataclasses.astuple(camera.lens), camera.blur_gain, camera.iso]
+    positive += [len(camera.frames), len(camera.breathing), *(v.scale for v in camera.breathing)]
+    stops = [camera.ev_offset or 0, *(frame.ev for frame in camera.frames)]
+    if min(*positive, *(f.f_number for f in camera.frames)) < 1e-9 or max(map(abs, stops)) > 100:
+        raise ValueError("a setting of the camera is out of range")
+    return camera
