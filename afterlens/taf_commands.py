@@ -19,11 +19,11 @@ from learning.taf.config import FitConfig, Shot, Sweep, TrainConfig
 
 
 def _fit(arguments: argparse.Namespace) -> None:
-    from imaging.open_stack import open_stack
+    from imaging.open_stack import least_result_bytes, open_stack
 
     config, progress = from_arguments(FitConfig, arguments), reporter(arguments.progress)
     stack = open_stack(arguments.stack, from_arguments(StackOptions, arguments))
-    check_free(arguments.out)
+    check_free(arguments.out, least_result_bytes(stack))
     if arguments.preview:
         check_free(arguments.preview)
     from imaging.pictures import write_picture
