@@ -1,7 +1,6 @@
 """Rendering tasks. As a program, it takes them on standard input until that closes."""
 
 import dataclasses
-import errno
 import json
 import os
 import sys
@@ -12,13 +11,11 @@ from pathlib import Path
 from imaging import dataset as dataset_format
 from imaging.dataset import Dataset, open_dataset, write_seal
 from imaging.errors import InputError
-from imaging.folders import new_folder
+from imaging.folders import NO_ROOM, new_folder
 from imaging.progress import Progress
 from synthgen.blender import require_blender
 from synthgen.recipe import make_recipe
 from synthgen.tasks import MARK, Outcome, Task, pipes_may_break
-
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 def _claimed(task: Task) -> Dataset:
@@ -54,7 +51,7 @@ def _attempt(task: Task, dataset: Dataset, progress: Progress) -> Outcome:
     except Exception as error:
         if not dataset.fault(task.index):  # another process got there first
             return Outcome("done")
-        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
             raise OSError(f"sample {task.index} cannot be written: {error.strerror}") from None
         if isinstance(error, InputError):
             return Outcome("refused", str(error))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from imaging.errors import InputError
-from imaging.pictures import MAX_SIDE_PX
+from imaging.readers.common import MAX_SIDE_PX
 from imaging.refocus import Result
 from imaging.stack import MAX_PIXELS
 from learning.taf.registration import similarity, warp

@@ -80,7 +80,7 @@ def train_networks(
     def polish_sample(index: int) -> dict[str, Tensor]:
         stored = _load(_name(out / "examples", index))
         fields = {name: stored[name] for name in _VIEW_FIELDS}
-        views = Views(**fields, optics=Optics(stored["focus"], stored["slope"]))
+        views = Views(**fields, optics=Optics(stored["focus"], stored["slope"]), headroom=1)
         depth = networks.depth.estimate(stored["evidence"], stored["planes"])
         solution = solve_radiance(views, depth.dioptres)
         truth = stored["truth"], stored["dioptres"]
