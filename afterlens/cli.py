@@ -11,6 +11,7 @@ from afterlens import (
     calibrate_commands,
     capture_commands,
     relight_commands,
+    study_command,
     taf_commands,
     validate_command,
 )
@@ -72,6 +73,7 @@ def build_parser() -> argparse.ArgumentParser:
     ):
         group = top.add_parser(name, help=text).add_subparsers(required=True, metavar="COMMAND")
         module.add_commands(group)
+    study_command.add_command(top)
     validate_command.add_command(top)
     return parser
 

@@ -80,7 +80,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     result = load_result(arguments.result)
     from learning.taf.evaluate import evaluate
 
-    figures = evaluate(stack, result, arguments.device)
+    figures = evaluate(stack, result, arguments.device, arguments.cvvdp, arguments.hdr_vdp)
     if arguments.json:
         print(json.dumps(figures))
         return
@@ -120,14 +120,18 @@ def add_commands(group: Group) -> None:
     )
     render.add_argument("--width", type=int, help="pixels (default: the photographs')")
     render.add_argument("--overwrite", action="store_true", help="replace the picture --out")
-    command(
+    evaluate = command(
         group,
         _evaluate,
         "score a result against the truth and frames left out",
         stack | result,
         StackOptions,
         DeviceConfig,
-    ).add_argument("--json", action="store_true", help="print one JSON object")
+    )
+    evaluate.add_argument("--json", action="store_true", help="print one JSON object")
+    evaluate.add_argument("--cvvdp", action="store_true", help="add ColorVideoVDP, an extra")
+    text = "write what HDR-VDP-3 needs into this new folder"
+    evaluate.add_argument("--hdr-vdp", type=Path, metavar="DIR", help=text)
     command(
         group,
         _train,

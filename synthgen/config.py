@@ -102,7 +102,7 @@ class StackConfig:
         flag="focus",
     )
     f_number: tuple[float, ...] = option(
-        (), "f-numbers (default: 3 pixels more blur a frame)", parse=values.f_number
+        (), "f-numbers (default: by --blur-step)", parse=values.f_number
     )
     shutter_s: tuple[float, ...] = option(
         (),
@@ -134,6 +134,9 @@ class StackConfig:
         "sweep", "a focus sweep, the TAF paper's grid, one of its sections, or n-rooks in it"
     )
     pattern: Pattern = option("zigzag", "how exposure runs through a section, from near to far")
+    blur_step_px: float = option(
+        3.0, "pixels more blur a frame, which the automatic f-number gives", flag="blur-step"
+    )
 
     def __post_init__(self) -> None:
         if self.sampling != "sweep":
@@ -153,6 +156,8 @@ class StackConfig:
             raise InputError("--focus-range goes from near to far, and replaces --focus")
         if self.samples < 1 or self.full_well_e < 0 or self.read_noise_e < 0:
             raise InputError("--samples must be at least 1, and noise settings cannot be negative")
+        if not 0 < self.blur_step_px < math.inf:
+            raise InputError("--blur-step must be above zero")
         if any(abs(ev) > 60 for ev in self.ev):
             raise InputError("--ev must be within ±60 stops")
         for name, given in self._lists().items():

@@ -11,7 +11,6 @@ from imaging.values import per_frame
 from synthgen import sections
 from synthgen.config import StackConfig
 
-BLUR_STEP_PX = 3.0
 EV_OFFSET = 8.0  # where only total exposures are given, 1/64 s at f/2 counts as 0
 HDR_EXPOSURES = (1.0, -1.5, 0.0, -3.0, 0.5)  # dark and bright frames alternate along the sweep
 
@@ -55,7 +54,7 @@ def focus_distances(
             "distances and the scene's unit scale"
         )
     step = lens.blur_px_per_dioptre((near + far) / 2, 1) * (near - far) / max(count - 1, 4)
-    return focus, float(np.clip(step / BLUR_STEP_PX, 1, 22))
+    return focus, float(np.clip(step / config.blur_step_px, 1, 22))
 
 
 def plan_sweep(config: StackConfig, focus: tuple[float, ...], widest: float, hdr: bool) -> Plan:

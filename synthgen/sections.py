@@ -11,8 +11,9 @@ import numpy as np
 
 from imaging.errors import InputError
 from imaging.tone import LUMINANCE, srgb_decode
-from synthgen.config import Pattern, Sampling
+from synthgen.config import Pattern, Sampling, StackConfig
 
+SIDE = StackConfig.frames
 Point = tuple[int, int, int]
 _SHOWN_AT = float(srgb_decode(np.array(0.85)))
 _LEAST_STOPS, _MOST_STOPS = 2.0, 16.0

@@ -1,5 +1,6 @@
 """Scoring a result against a stack's truth, and against frames that the fit never saw."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from imaging.pictures import read_header, read_photo
 from imaging.refocus import Result
 from imaging.stack import TRUE_DEPTH, TRUE_RADIANCE, Frame, Stack
 from imaging.tone import reinhard, srgb_encode
+from learning import hdr_metrics
 from learning.config import Device
 from learning.metrics import depth_errors, psnr, ssim
 from learning.taf.config import Shot
@@ -18,15 +20,27 @@ from learning.taf.render import render
 INNER = np.s_[8:-8, 8:-8]
 
 
-def evaluate(stack: Stack, result: Result, device: Device = "auto") -> dict[str, Any]:
-    """Every figure that the stack allows, without a border of 8 pixels."""
+def evaluate(
+    stack: Stack,
+    result: Result,
+    device: Device = "auto",
+    cvvdp: bool = False,
+    hdr_vdp_out: Path | None = None,
+) -> dict[str, Any]:
+    """Every figure that the stack allows, without a border of 8 pixels.
+
+    `cvvdp` adds ColorVideoVDP. `hdr_vdp_out` is a new folder for the inputs of HDR-VDP-3.
+    """
     fitted = {frame.file for frame in result.camera.frames}
     missing = fitted - {frame.path.name for frame in stack.frames + stack.novel}
     if missing or read_header(stack.frames[0].path).size != result.window[2:]:
         raise InputError(f"the result was not fitted on {stack.folder}: its frames are different")
     figures: dict[str, Any] = {"depth": result.depth_kind}
     if (stack.folder / TRUE_RADIANCE).is_file():
-        figures |= _radiance_figures(_truth(stack, result, TRUE_RADIANCE, "RGB"), stack, result)
+        truth = _truth(stack, result, TRUE_RADIANCE, "RGB")
+        figures |= _radiance_figures(truth, stack, result, cvvdp, hdr_vdp_out)
+    elif cvvdp or hdr_vdp_out:
+        raise InputError(f"{stack.folder} has no {TRUE_RADIANCE} to compare with")
     if (stack.folder / TRUE_DEPTH).is_file() and result.depth_kind != "none":
         figures |= _depth_figures(_truth(stack, result, TRUE_DEPTH, "Z"), result)
     left_out = [*stack.novel, *(f for f in stack.frames if f.path.name not in fitted)]
@@ -50,15 +64,28 @@ def _truth(stack: Stack, result: Result, name: str, channel: str) -> np.ndarray:
     return pixels[INNER]
 
 
-def _radiance_figures(truth: np.ndarray, stack: Stack, result: Result) -> dict[str, float]:
-    """After one global scale, tone-mapped and clipped at the brightest value recorded."""
+def _radiance_figures(
+    truth: np.ndarray, stack: Stack, result: Result, cvvdp: bool, hdr_vdp_out: Path | None
+) -> dict[str, float]:
+    """After one global scale. PSNR and SSIM are tone-mapped, and clipped where the stack is."""
     white = 2.0 ** -min(stack.known("ev") or [frame.ev for frame in result.camera.frames])
     found = result.framed(result.radiance)[INNER]
     midtones = (truth > 0.02) & (truth < white / 2) & (found > 0)
     if midtones.any():
         found = found * np.median(truth[midtones] / found[midtones])
-    truth, found = (srgb_encode(reinhard(picture, white)) for picture in (truth, found))
-    return {"psnr": psnr(truth, found), "ssim": ssim(truth, found)}
+    codes = [srgb_encode(reinhard(picture, white)) for picture in (truth, found)]
+    nits = hdr_metrics.displayed(truth, found)
+    figures = {
+        "psnr": psnr(*codes),
+        "ssim": ssim(*codes),
+        "pu21_psnr": hdr_metrics.pu21_psnr(*nits),
+        "pu21_ssim": hdr_metrics.pu21_ssim(*nits),
+    }
+    if cvvdp:
+        figures["cvvdp_jod"] = hdr_metrics.cvvdp_jod(*nits)
+    if hdr_vdp_out:
+        hdr_metrics.export_for_hdr_vdp(*nits, hdr_vdp_out)
+    return figures
 
 
 def _depth_figures(truth: np.ndarray, result: Result) -> dict[str, float]:

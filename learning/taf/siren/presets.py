@@ -46,7 +46,7 @@ PRESETS = {
     ),
     "practical": Preset(
         Shapes(Shape(256, 4, 120), Shape(128, 3), Shape(64, 1, 3)),
-        2000,
+        1000,
         (Stage(0.2, 4, 1e-3), Stage(0.2, 2, 1e-3), Stage(0.6, 1, 1e-3)),
         48,
         True,

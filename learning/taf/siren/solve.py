@@ -29,7 +29,7 @@ from learning.taf.solver import Scene
 from learning.training import Schedule, claim_run, train
 
 _DISTIL_STEPS, _DISTIL_RATE, _WARM_RATE = 3, 2e-3, 2e-5  # the first for each iteration
-_SLOWER = (("tone", 0.05), ("flow", 0.2), ("depth", 1.0))
+_SLOWER = (("tone", 0.05), ("flow", 0.2))
 _GREY, _HEADROOM = 0.18, 4.0  # above the darkest frame's white, nothing holds the radiance
 
 
@@ -108,7 +108,7 @@ def _identity(calibration: Calibration, config: FitConfig) -> dict[str, object]:
 
 
 def starting_fields(calibration: Calibration, config: FitConfig, scene: Scene | None) -> Fields:
-    """With a `scene`, they take the calibration's alignment and tone curve too."""
+    """The paper's start knows nothing. The others take the alignment, and a tone curve."""
     plan, shapes = calibration.plan, PRESETS[config.preset].shapes
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
@@ -120,11 +120,10 @@ def starting_fields(calibration: Calibration, config: FitConfig, scene: Scene | 
     fields.size.copy_(torch.tensor(calibration.frames.valid[0].shape[::-1]))
     fields.stated_focus.copy_(torch.from_numpy(plan.focus))
     fields.middle_dioptres.fill_(max(np.mean(plan.depth_range), plan.focus.mean(), 1e-3))
-    if scene:
-        matrices = calibration.registration.matrices
+    if scene or config.preset != "paper":
+        matrices = solver.held(calibration, config).registration.matrices
         base = matrices[calibration.reference] @ np.linalg.inv(matrices)
         fields.base.copy_(torch.from_numpy(base[:, :2]))
-    if scene or config.preset != "paper":
         fields.tone.match(calibration.response.tone if scene else ToneCurve.named("srgb"))
         fields.depth.start_at(0, 0.1)
         if fields.flow:
