@@ -148,6 +148,7 @@ class AFTERLENS_PT_refocus(_Panel, bpy.types.Panel):
         column.use_property_split, column.use_property_decorate = True, False
         for name in ("focal_length_mm", "sensor_width_mm") if settings.frames else ():
             column.prop(settings, name, placeholder="mm")
+        column.prop(settings, "method")
         layout.operator("afterlens.fit", icon="PLAY")
         column = layout.column()
         column.use_property_split, column.use_property_decorate = True, False

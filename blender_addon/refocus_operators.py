@@ -121,6 +121,8 @@ class AFTERLENS_OT_fit(Long, bpy.types.Operator):
         settings, scratch = context.scene.afterlens.refocus, jobs.scratch_folder()
         out, preview = paths.fresh(context.scene, "refocus"), scratch / "depth.png"
         options: list[object] = [paths.find(settings, "stack"), "--out", out, "--preview", preview]
+        if settings.method == "siren":
+            options += ["--method", "siren", "--checkpoint", scratch / "checkpoint"]
         if settings.frames:
             stack_table.write(settings, scratch / "table.json")
             options += ["--manifest", scratch / "table.json"]

@@ -117,6 +117,15 @@ class Refocus(bpy.types.PropertyGroup):
     focal_length_mm: _typed("Focal Length", "50: the lens's real one, in millimetres")
     sensor_width_mm: _typed("Sensor Width", "36: its longer side, in millimetres")
     ev_offset: StringProperty()
+    method: EnumProperty(
+        name="Method",
+        description="How the stack is fitted",
+        items=(
+            ("fast", "Fast", "The default solver: seconds"),
+            ("siren", "Neural Fields", "The TAF paper's networks, for comparison: minutes"),
+        ),
+        options=set(),
+    )
 
     result: _path("result", "Result", "The fitted stack that the sliders refocus")
     result_was: StringProperty()

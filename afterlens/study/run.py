@@ -66,6 +66,6 @@ def run_studies(
             else results_figure(outcomes, name == "tone")
         )
         with new_file(out / f"{name}.png", overwrite=True) as path:
-            drawn.savefig(path, dpi=100)
+            drawn.savefig(path, dpi=100, bbox_inches="tight")
     progress("done", 1)
     return found

@@ -81,3 +81,17 @@ def test_from_a_scene_to_objects_inside_the_photograph(scene, extension, tmp_pat
     (barred,) = rendered(scene, tmp_path)
     assert barred[38:42, 3:30].mean() < 0.005 * photograph.mean()  # the bar hides the wall
     assert barred[BALL] == pytest.approx(photograph[BALL], abs=0.01)  # and the ball hides the bar
+
+
+def test_the_papers_method_fits_and_refocuses(scene, extension, monkeypatch):
+    command = extension.worker.afterlens
+    monkeypatch.setattr(extension.worker, "afterlens", lambda *a: command(*a, "--iterations", 2))
+    settings = scene.afterlens.refocus
+    settings.samples, settings.count, settings.method = 2, 3, "siren"
+    ops.render_stack()
+    ops.fit()
+    out = Path(bpy.path.abspath("//afterlens"))
+    assert sorted(path.name for path in out.iterdir()) == ["refocus-001", "stack-001"]
+    assert (out / "refocus-001/fields.safetensors").is_file()
+    ops.show_refocus()
+    assert pixels(settings.image)[..., :3].mean() > 0.02
