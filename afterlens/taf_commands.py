@@ -33,7 +33,7 @@ def _fit(arguments: argparse.Namespace) -> None:
 
     def show(dioptres: np.ndarray) -> None:
         with new_file(arguments.preview, overwrite=True) as path:
-            write_picture(path, depth_colours(1 / dioptres.clip(min=1e-4)))
+            write_picture(path, depth_colours(1 / dioptres.clip(min=1e-4)), data=True)
 
     saved = None
     if config.method == "siren" and not config.checkpoint:
