@@ -5,6 +5,7 @@ Blender has no third-party parser, so every command uses this one and each optio
 
 import argparse
 import dataclasses
+import functools
 import types
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,7 @@ from imaging import values
 from imaging.errors import InputError
 
 Config = TypeVar("Config")
+_hints = functools.cache(get_type_hints)
 
 
 def option(
@@ -43,7 +45,7 @@ def _flag(field: dataclasses.Field[Any]) -> str:
 
 def _shape(config: type, field: dataclasses.Field[Any]) -> tuple[Any, Any]:
     """The type of an option's values, and argparse's `nargs` for it."""
-    kind = get_type_hints(config)[field.name]
+    kind = _hints(config)[field.name]
     if get_origin(kind) in (Union, types.UnionType):
         kind = get_args(kind)[0]
     if get_origin(kind) is not tuple:
@@ -119,7 +121,7 @@ def add_options(parser: Any, config: type, hidden: bool = False) -> None:
 
 
 def from_arguments(config: type[Config], arguments: argparse.Namespace) -> Config:
-    given = {name: getattr(arguments, name) for name in get_type_hints(config)}
+    given = {name: getattr(arguments, name) for name in _hints(config)}
     return config(**{k: tuple(v) if isinstance(v, list) else v for k, v in given.items()})
 
 

@@ -9,7 +9,7 @@ import numpy as np
 ToneName = Literal["srgb", "gamma", "contrast", "linear"]
 CODES = np.linspace(0, 1, 256)
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)  # Rec. 709
-_ROOTS = 2**15
+_ROOTS, _PART = 2**15, 3 * 2**14
 
 
 def srgb_encode(linear: np.ndarray) -> np.ndarray:
@@ -26,6 +26,17 @@ def reinhard(radiance: np.ndarray, white: float) -> np.ndarray:
     """x (1 + x / w²) / (1 + x): takes 0..white to 0..1, and is the identity for white = 1."""
     x = np.clip(radiance, 0, white)
     return x * (1 + x / white**2) / (1 + x)
+
+
+def _looked_up(by_root: np.ndarray, linear: np.ndarray) -> np.ndarray:
+    """A part at a time, which stays in the cache."""
+    values, codes = linear.reshape(-1), np.empty(linear.size, by_root.dtype)
+    channels = np.tile(np.arange(3) * _ROOTS, min(linear.size, _PART) // 3)
+    for start in range(0, linear.size, _PART):
+        index = (np.sqrt(values[start : start + _PART].clip(0, 1)) * (_ROOTS - 1) + 0.5).astype(int)
+        index += channels[: len(index)]
+        by_root.take(index, mode="clip", out=codes[start : start + _PART])
+    return codes.reshape(linear.shape)
 
 
 @dataclass(frozen=True)
@@ -52,9 +63,11 @@ class ToneCurve:
 
     def encode(self, linear: np.ndarray) -> np.ndarray:
         """Linear values (..., 3) to codes, clipping at 0 and 1."""
-        index = (np.sqrt(np.clip(linear, 0, 1)) * (_ROOTS - 1) + 0.5).astype(np.int32)
-        index += np.arange(3, dtype=np.int32) * _ROOTS
-        return self._codes_by_root.take(index, mode="clip")
+        return _looked_up(self._codes_by_root, linear)
+
+    def encode_bytes(self, linear: np.ndarray) -> np.ndarray:
+        """As `encode`, in 8 bits."""
+        return _looked_up(np.rint(self._codes_by_root * 255).astype(np.uint8), linear)
 
     @cached_property
     def _codes_by_root(self) -> np.ndarray:

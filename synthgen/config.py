@@ -135,7 +135,7 @@ class StackConfig:
     )
     pattern: Pattern = option("zigzag", "how exposure runs through a section, from near to far")
     blur_step_px: float = option(
-        3.0, "pixels more blur a frame, which the automatic f-number gives", flag="blur-step"
+        2.0, "pixels more blur a frame, which the automatic f-number gives", flag="blur-step"
     )
 
     def __post_init__(self) -> None:

@@ -12,6 +12,7 @@ from imaging.tone import ToneCurve, srgb_encode
 from learning.metrics import psnr
 from learning.taf import tiled
 from learning.taf.config import Shot, Sweep
+from learning.taf.hidden import Hidden
 from learning.taf.matting import split_sheets
 from learning.taf.render import render, settings_for, sweep_shots
 from learning.taf.tiled import defocus
@@ -49,12 +50,12 @@ def test_a_highlight_becomes_a_bright_disk_of_the_lens_formulas_size():
 
 
 @pytest.mark.parametrize(("front", "back"), [(20.0, 0.05), (0.05, 20.0)])
-@pytest.mark.parametrize("rim", [0.3, 0.7])
-def test_a_sharp_edge_has_no_halo(front, back, rim):
+@pytest.mark.parametrize(("rim", "f_number"), [(0.3, 2.0), (0.7, 2.0), (0.5001, 0.4)])
+def test_a_sharp_edge_has_no_halo(front, back, rim, f_number):
     """The edge's own pixel mixes both surfaces, as in a photograph."""
     share = np.tile(np.r_[np.ones(40), rim, np.zeros(39)], (48, 1))
     radiance = np.dstack([share * front + (1 - share) * back] * 3)
-    light = render(made(radiance, np.where(share > 0.5, 1.0, 4.0)), Shot(1.0, f_number=2.0))
+    light = render(made(radiance, np.where(share > 0.5, 1.0, 4.0)), Shot(1.0, f_number=f_number))
     assert srgb_encode(light[:, :39]) == pytest.approx(srgb_encode(radiance[:, :39]), abs=0.02)
     assert srgb_encode(light[:, 42:]) == pytest.approx(srgb_encode(radiance[:, 42:]), abs=0.02)
 
@@ -70,7 +71,9 @@ def test_a_blurred_edge_turns_transparent_over_a_sharp_background():
 
 def test_sheets_add_up_to_the_picture(cards):
     picture = cards.light()
-    sheets = split_sheets(picture, 1 / cards.depth(), 0.2, 5)
+    dioptres = 1 / cards.depth()
+    hidden = Hidden(picture, dioptres, 0.2, 5).sheet(np.s_[0:128, 0:192])
+    sheets = split_sheets(picture, dioptres, 0.2, *hidden)
     opacity = sheets.opacity[..., None]
     assert opacity * sheets.radiance + (1 - opacity) * sheets.hidden_radiance == pytest.approx(
         picture, abs=1e-5
@@ -135,3 +138,36 @@ def test_sweeps_are_even_in_dioptres_and_stops():
         (np.inf, 8, 2),
     ]
     assert [shot.focus_m for shot in sweep_shots(grey, Shot(), Sweep(2))] == [1, 4]
+
+
+@pytest.mark.parametrize(
+    ("focus", "slope"), [(1.2, 70), (1.72, 90), (2.38, 60), (0.3, 40), (3, 50)]
+)
+def test_wide_blur_at_smaller_sizes_equals_blur_at_full_size(monkeypatch, focus, slope):
+    cards = Cards.random(2, highlight=20)
+    picture, blur_px = cards.light()[:-1, :-3], (1 / cards.depth()[:-1, :-3] - focus) * slope
+    fast = defocus(picture, blur_px, CPU)
+    monkeypatch.setattr(tiled, "_TILE_PX", 40)
+    assert defocus(picture, blur_px, CPU) == pytest.approx(fast, abs=4e-3, rel=4e-3)
+    monkeypatch.setattr(tiled, "_TILE_PX", 200)
+    monkeypatch.setattr(tiled, "_WIDEST_PX", 200)
+    assert psnr(srgb_encode(defocus(picture, blur_px, CPU)), srgb_encode(fast)) > 42
+
+
+@pytest.mark.parametrize("diameter", [-300.0, -110.0, 18.0, 45.0, 150.0])
+def test_a_wide_disk_keeps_its_light_size_and_rim(diameter):
+    radiance = np.zeros((621, 623, 3), np.float32)
+    radiance[310, 311] = 1
+    light = defocus(radiance, np.full((621, 623), diameter, np.float32), CPU)[..., 0]
+    radius = np.hypot(*np.mgrid[-310:311, -311:312]) / abs(diameter)
+    assert light.sum() == pytest.approx(1, rel=0.01)
+    assert np.sqrt((light * radius**2).sum() * 8) == pytest.approx(1, rel=0.03)
+    assert light[radius < 0.3] * np.pi * diameter**2 / 4 == pytest.approx(1, rel=0.08)
+    assert light[radius > 0.65].sum() < 0.005
+
+
+def test_a_lamp_beside_a_blurred_foreground_has_no_ghost_behind_it():
+    radiance = np.full((96, 120, 3), 0.1, np.float32)
+    radiance[47:50, 68:71] = 500
+    light = defocus(radiance, np.tile(np.float32(np.arange(120) < 60) * 40, (96, 1)), CPU)
+    assert light[:, :60] == pytest.approx(0.1, abs=0.01)

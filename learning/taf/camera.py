@@ -76,6 +76,8 @@ class Defocus:
     Gradients reach the radiance, the depth and the optics. Pictures wrap around, so pad them with
     `disk.Margin`. `hidden_dioptres` is a second sheet of the scene, behind the visible one, and
     infinite where there is none. It shows through where the visible sheet's `opacity` is below 1.
+    For a scene in parts, `backdrop` is how far other parts lie behind each pixel, and only the
+    `drawn` layers give light.
     """
 
     def __init__(
@@ -85,6 +87,8 @@ class Defocus:
         layers: Tensor,
         hidden_dioptres: Tensor | None = None,
         opacity: Tensor | float = 1.0,
+        backdrop: Tensor | None = None,
+        drawn: list[bool] | None = None,
     ) -> None:
         visible = _cumulative_masks(dioptres, layers)
         behind = visible * opacity
@@ -99,15 +103,18 @@ class Defocus:
             hidden_masks = hidden_masks * shown
             behind, own = behind + hidden_behind * shown, masks + hidden_masks
         used = own.flatten(1).amax(1).nonzero().flatten().flip(0).tolist()  # near to far
+        used = [layer for layer in used if not drawn or drawn[layer]]
+        if backdrop is not None:
+            behind = behind + backdrop
         self._masks = [masks[layer] for layer in used]
         self._hidden_masks = [] if hidden_masks is None else [hidden_masks[i] for i in used]
 
         # Sharing pixels between two layers adds step² / 6 to the mean of c², so take it off.
         steps = optics.slope[:, None] * torch.gradient(layers)[0]
         diameters = (optics.blur_px(layers) ** 2 - steps**2 / 6).clamp(min=1e-6).sqrt()
-        self._kernels = disk_spectra(diameters.T[used, :, None], dioptres.shape)  # by layer, frame
+        self._kernels = disk_spectra(diameters.T[used or [0], :, None], dioptres.shape)[: len(used)]
         self._weights = []
-        through = torch.ones_like(dioptres)
+        through = dioptres.new_ones(len(optics.focus), *dioptres.shape)
         for layer, kernels in zip(used, self._kernels, strict=True):
             spectra = to_spectrum(torch.stack([own[layer], behind[layer]]))
             covered, possible = to_picture(kernels * spectra).unbind(1)
@@ -121,13 +128,17 @@ class Defocus:
 
     def __call__(self, radiance: Tensor, hidden_radiance: Tensor | None = None) -> Tensor:
         """Radiance (channels, height, width) to frames (frames, channels, height, width)."""
+        return self.covering(radiance, hidden_radiance) * self._gain
+
+    def covering(self, radiance: Tensor, hidden_radiance: Tensor | None = None) -> Tensor:
+        """The frames' light without the `unseen` rays' share."""
         frames = radiance.new_zeros(len(self._gain), *radiance.shape)
         for index, (kernels, weight) in enumerate(zip(self._kernels, self._weights, strict=True)):
             layer = self._masks[index] * radiance
             if self._hidden_masks and hidden_radiance is not None:
                 layer = layer.addcmul(self._hidden_masks[index], hidden_radiance)
             frames.addcmul_(weight, to_picture(kernels * to_spectrum(layer)))
-        return frames * self._gain
+        return frames
 
     def adjoint(self, frames: Tensor) -> Tensor:
         """The transpose of the map from visible radiance: quicker than autograd's."""

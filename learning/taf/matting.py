@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from learning.taf.hidden import hidden_sheet
+from learning.taf.tiles import Tile
 
 _REACH_PX = 2
+MATTING_PX = _REACH_PX + 1  # how far around a pixel decides its split
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,44 @@ class Sheets:
     hidden_radiance: np.ndarray
     hidden_dioptres: np.ndarray  # infinite where nothing is hidden
 
+    @classmethod
+    def empty(cls, shape: tuple[int, ...]) -> "Sheets":
+        def zeros(*channels: int) -> np.ndarray:
+            return np.zeros((*shape, *channels), np.float32)
 
-def split_sheets(radiance: np.ndarray, dioptres: np.ndarray, jump: float, reach_px: int) -> Sheets:
-    """A depth edge is a step of more than `jump`; the back continues `reach_px` behind it."""
-    hidden, hidden_dioptres = hidden_sheet(radiance, dioptres, jump, reach_px)
+        return cls(zeros(3), zeros(), zeros(), zeros(3), np.full(shape, np.inf, np.float32))
+
+    def __getitem__(self, tile: Tile) -> "Sheets":
+        return Sheets(*(plane[tile] for plane in vars(self).values()))
+
+    def __setitem__(self, tile: Tile, other: "Sheets") -> None:
+        for name, plane in vars(self).items():
+            plane[tile] = getattr(other, name)
+
+    def present(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """The radiance, dioptres and opacity of each sheet that has anything in it."""
+        hides = np.isfinite(self.hidden_dioptres)
+        hidden = self.hidden_radiance, self.hidden_dioptres, hides.astype(np.float32)
+        return [(self.radiance, self.dioptres, self.opacity), *[hidden] * bool(hides.any())]
+
+    def span(self) -> tuple[float, float]:
+        """The farthest and nearest dioptres; infinite, and the wrong way round, for nothing."""
+        there = self.dioptres[self.opacity > 0], self.hidden_dioptres[self.hidden_dioptres < np.inf]
+        far, near = (
+            min(x.min(initial=np.inf) for x in there),
+            max(x.max(initial=-np.inf) for x in there),
+        )
+        return float(far), float(near)
+
+
+def split_sheets(
+    radiance: np.ndarray,
+    dioptres: np.ndarray,
+    jump: float,
+    hidden: np.ndarray,
+    hidden_dioptres: np.ndarray,
+) -> Sheets:
+    """A depth edge is a step of more than `jump`. The backs are written into the hidden sheet."""
     box = np.ones((3, 3), np.uint8)
     rim = cv2.morphologyEx(dioptres, cv2.MORPH_GRADIENT, box) > jump
     y, x = np.nonzero(rim)

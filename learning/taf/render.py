@@ -20,8 +20,9 @@ from learning.devices import choose_device
 from learning.taf.config import Shot, Sweep
 from learning.taf.registration import similarity, translation, warp
 from learning.taf.tiled import defocus
+from learning.taf.tiles import Tile, by_bands
 
-MAX_BLUR_PX = 600
+MAX_BLUR_PX = 2000
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,12 @@ def blur_map(result: Result, settings: Settings) -> np.ndarray:
     camera = result.camera
     slope = camera.lens.blur_px_per_dioptre(settings.focus_dioptres, settings.f_number)
     gain = slope * camera.blur_gain / settings.view.scale
-    blur_px = (1 / result.depth - settings.focus_dioptres) * gain
-    if abs(blur_px).max() > MAX_BLUR_PX:
+    blur_px = np.reciprocal(result.depth)
+    blur_px -= settings.focus_dioptres
+    blur_px *= gain
+    if (widest := max(-blur_px.min(), blur_px.max())) > MAX_BLUR_PX:
         raise InputError(
-            f"these settings give blur circles of {abs(blur_px).max():.0f} pixels, and the "
+            f"these settings give blur circles of {widest:.0f} pixels, and the "
             f"limit is {MAX_BLUR_PX}: close the aperture, or focus nearer the scene"
         )
     return blur_px
@@ -96,15 +99,24 @@ def reframed(
     result: Result, light: np.ndarray, settings: Settings, quick: bool = False
 ) -> np.ndarray:
     """Light over the result's whole field, in the view and at the exposure of the settings."""
-    view, size = settings.view, result.window[2:]
+    view, size, gain = settings.view, result.window[2:], np.float32(2**settings.ev)
     if abs(view.scale - 1) + np.abs(view.shift_px).sum() <= 1e-5:
-        light = result.framed(light)
-    elif quick:
-        light = warp(light, view_matrix(result, view), size, cv2.INTER_LINEAR)
-    else:  # resampled as square roots, highlights leave no dark ring
-        roots = warp(cv2.sqrt(light), view_matrix(result, view), size, cv2.INTER_LANCZOS4)
-        light = roots.clip(min=0) ** 2
-    return light * np.float32(2**settings.ev)
+        return result.framed(light) * gain
+    matrix = view_matrix(result, view)
+    if quick:
+        return warp(light, matrix, size, cv2.INTER_LINEAR) * gain
+
+    def band(tile: Tile) -> np.ndarray:
+        """Resampled as square roots, highlights leave no dark ring."""
+        top, bottom = tile[0].start, tile[0].stop
+        first, last = (int(matrix[1] @ (0, row, 1)) for row in (top, bottom))
+        first = min(max(first - 5, 0), len(light) - 1)
+        moved = translation(0, -first) @ matrix @ translation(0, top)
+        roots = cv2.sqrt(light[first : max(last + 6, first + 1)])
+        roots = warp(roots, moved, (size[0], bottom - top), cv2.INTER_LANCZOS4).clip(min=0)
+        return roots * roots * gain
+
+    return by_bands(band, np.empty((*size[::-1], 3), np.float32))
 
 
 @torch.no_grad()

@@ -11,7 +11,7 @@ from imaging.sensor import Sensor
 from imaging.tone import CODES, ToneCurve
 from learning.taf.camera import Defocus, Optics, even_layers
 from learning.taf.disk import Margin, reach_px
-from learning.taf.hidden import hidden_sheet
+from learning.taf.hidden import Hidden
 from learning.taf.sweep import PLANES
 from learning.taf.views import Views, code_noise, make_views
 
@@ -119,7 +119,11 @@ def _settings(rng: np.random.Generator, hdr: bool) -> tuple[np.ndarray, np.ndarr
 def _blur(radiance: np.ndarray, dioptres: np.ndarray, optics: Optics) -> np.ndarray:
     layers = even_layers(_tensor(dioptres), optics, 1.25 * _ZOOM, 16)
     reach = reach_px(optics.blur_px(layers))
-    hidden = hidden_sheet(radiance, dioptres, 1.5 * _ZOOM / float(optics.slope.max()), reach)
+    jump, whole = (
+        1.5 * _ZOOM / float(optics.slope.max()),
+        tuple(slice(0, n) for n in dioptres.shape),
+    )
+    hidden = Hidden(radiance, dioptres, jump, reach).sheet(whole)
     margin = Margin(dioptres.shape, reach)
     sheets = [margin.pad(_tensor(sheet).permute(2, 0, 1)) for sheet in (radiance, hidden[0])]
     defocus = Defocus(margin.pad(_tensor(dioptres)), optics, layers, margin.pad(_tensor(hidden[1])))
