@@ -41,27 +41,47 @@ def _median_ms(change: Callable[[float], None], show: Callable[[], object], repe
     return f"{1000 * statistics.median(times[1:]):.0f} ms"
 
 
-def _measure(scratch: Path) -> None:
+def install(scratch: Path) -> float:
+    """Into a profile that this process and its children use. Returns the seconds to enable it."""
+    os.environ["BLENDER_USER_RESOURCES"] = str(scratch)
+    afterlens("extension", scratch)
+    command = [sys.executable, "-P", "-c", _ENABLE, *map(str, scratch.glob("*.zip"))]
+    enabled = subprocess.run(command, capture_output=True, text=True, check=True)
+    return float(enabled.stderr.split()[-1])
+
+
+def enabled_addon(folder: Path) -> tuple[Any, Any]:
+    """Its module, and a shelf of selected objects with a lamp."""
     import bpy
     import numpy as np
 
     from synthgen import shapes, shelves
-    from synthgen.quiet import quiet
 
     bpy.ops.preferences.addon_enable(module=_PACKAGE)
-    live, ops = importlib.import_module(_PACKAGE).live, bpy.ops.afterlens
     preferences = bpy.context.preferences.addons[_PACKAGE].preferences
     preferences.source, preferences.python = "EXISTING", sys.executable
     scene = shelves.shelf(np.random.default_rng(4), 0.4)
     lamp = shapes.add(scene, bpy.data.lights.new("lamp", "POINT"), (0, 0, 0.2))
     lamp.data.energy, lamp.data.shadow_soft_size = 8, 0.02
-    scene.render.resolution_x, scene.render.resolution_y, scene.render.engine = 960, 540, "CYCLES"
-    scene.cycles.samples, scene.cycles.use_denoising = _SAMPLES, False
-    scene.render.use_persistent_data, scene.afterlens.folder = True, str(scratch)
-    refocus, dof = scene.afterlens.refocus, scene.camera.data.dof
-    refocus.samples = scene.afterlens.relight.samples = 2
+    scene.afterlens.folder = str(folder)
     for thing in scene.objects:
         thing.select_set(thing.type == "MESH" and not thing.name.startswith(("plane", "cube")))
+    return importlib.import_module(_PACKAGE), scene
+
+
+def _measure(scratch: Path) -> None:
+    import bpy
+
+    from synthgen.quiet import quiet
+
+    addon, scene = enabled_addon(scratch)
+    live, ops = addon.live, bpy.ops.afterlens
+    lamp = next(thing for thing in scene.objects if thing.type == "LIGHT")
+    scene.render.resolution_x, scene.render.resolution_y, scene.render.engine = 960, 540, "CYCLES"
+    scene.cycles.samples, scene.cycles.use_denoising = _SAMPLES, False
+    scene.render.use_persistent_data = True
+    refocus, dof = scene.afterlens.refocus, scene.camera.data.dof
+    refocus.samples = scene.afterlens.relight.samples = 2
     with quiet():
         for step in (ops.render_stack, ops.fit, ops.add_rig, ops.render_photos, ops.apply):
             step()
@@ -100,11 +120,7 @@ def _measure(scratch: Path) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["BLENDER_USER_RESOURCES"] = scratch
-        afterlens("extension", scratch)
-        command = [sys.executable, "-P", "-c", _ENABLE, *map(str, Path(scratch).glob("*.zip"))]
-        enabled = subprocess.run(command, capture_output=True, text=True, check=True)
-        print(f"Enabling takes {float(enabled.stderr.split()[-1]):.2f} s.")
+        print(f"Enabling takes {install(Path(scratch)):.2f} s.")
         _measure(Path(scratch))
 
 

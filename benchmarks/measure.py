@@ -1,5 +1,6 @@
 """Wall time and peak memory of whole processes. Linux and macOS."""
 
+import json
 import os
 import subprocess
 import sys
@@ -32,6 +33,12 @@ def measure(*command: object, cwd: Path | None = None) -> Cost:
 
 def afterlens(*arguments: object) -> Cost:
     return measure(sys.executable, "-m", "afterlens", *arguments)
+
+
+def evaluated(stack: object, result: object, **decimals: int) -> list[str]:
+    command = [sys.executable, "-m", "afterlens", "taf", "evaluate", "--json", stack, result]
+    found = json.loads(subprocess.check_output(list(map(str, command))))
+    return [f"{found[name]:.{digits}f}" for name, digits in decimals.items()]
 
 
 def row(*cells: object) -> None:

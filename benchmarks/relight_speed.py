@@ -25,23 +25,32 @@ def _seconds(call: Callable[[], object], repeats: int) -> float:
     return statistics.median(times)
 
 
-def _in_python(light_set: Path, folder: Path, size: tuple[int, int]) -> None:
-    """Write JPEG photographs into the folder, and print three times."""
+def write_photographs(light_set: Path, folder: Path, size: tuple[int, int]) -> None:
     import cv2
 
     from imaging.open_lights import open_lights
-    from imaging.pattern_photos import mix_photographs, read_photographs
+    from imaging.pattern_photos import mix_photographs
     from imaging.pictures import write_picture
+    from imaging.tone import srgb_encode
+    from learning.relight.model import Model
+
+    for index, photo in enumerate(
+        mix_photographs(open_lights(light_set), Model.load().patterns).light
+    ):
+        write_picture(folder / f"{index}.jpg", cv2.resize(srgb_encode(photo), size))
+
+
+def _in_python(light_set: Path, folder: Path, size: tuple[int, int]) -> None:
+    """Write JPEG photographs into the folder, and print three times."""
+    from imaging.pattern_photos import read_photographs
     from imaging.relight_render import relight
     from imaging.relight_shots import Lamp
-    from imaging.tone import srgb_encode
     from learning.relight.encode import encode
     from learning.relight.examples import view_rays
     from learning.relight.model import Model
 
+    write_photographs(light_set, folder, size)
     model = Model.load()
-    for index, photo in enumerate(mix_photographs(open_lights(light_set), model.patterns).light):
-        write_picture(folder / f"{index}.jpg", cv2.resize(srgb_encode(photo), size))
     photos, rays = read_photographs(folder, 6), view_rays(*size[::-1], 32).numpy()
     start = time.perf_counter()
     relit = encode(model, photos.light, rays, photos.clipped).relit

@@ -9,7 +9,6 @@ train.py runs unchanged, but with `.cuda()` doing nothing. Its VGG16 is random, 
 
 import contextlib
 import itertools
-import json
 import os
 import resource
 import runpy
@@ -21,7 +20,7 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
-from benchmarks.measure import Cost, afterlens, row, table
+from benchmarks.measure import Cost, afterlens, evaluated, row, table
 
 _VGG = "timm/vgg16.tv_in1k"
 _STEPS = 4  # the authors' code draws previews before its sixth
@@ -87,10 +86,8 @@ def _fit(*words: str) -> None:
             result = Path(scratch, "r")
             options = ("--method", "siren", *words[split + 1 :])
             cost = afterlens("taf", "fit", stack, "--out", result, *options)
-            command = [sys.executable, "-m", "afterlens", "taf", "evaluate", "--json"]
-            found = json.loads(subprocess.check_output([*command, stack, result]))
-        digits = {"psnr": 2, "ssim": 3, "abs_rel": 3, "novel_psnr": 2}
-        row(Path(stack).name, *(f"{found[name]:.{n}f}" for name, n in digits.items()), cost)
+            found = evaluated(stack, result, psnr=2, ssim=3, abs_rel=3, novel_psnr=2)
+        row(Path(stack).name, *found, cost)
 
 
 if __name__ == "__main__":
