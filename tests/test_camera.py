@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from learning.taf.camera import Defocus, Optics, even_layers
-from learning.taf.disk import Margin, disk_spectra, disk_taps, reach_px, to_picture, to_spectrum
+from learning.taf.disk import Margin, disk_spectra, disk_taps, reach_px
+from learning.taf.fourier import to_picture, to_spectrum
 
 
 def random_scene(seed, shape=(16, 20)):
@@ -114,3 +115,9 @@ def test_gradients_match_finite_differences():
 
     inputs = [x.requires_grad_() for x in (radiance, dioptres, optics.focus, optics.slope)]
     assert torch.autograd.gradcheck(frames, inputs, fast_mode=True)
+
+
+@pytest.mark.parametrize("shape", [(6, 6), (3, 200, 360), (2, 3, 450, 180)])
+def test_a_spectrum_gives_its_picture_back(shape):
+    picture = torch.rand(shape, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(to_picture(to_spectrum(picture)), picture)

@@ -17,7 +17,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from learning.taf.disk import disk_spectra, to_picture, to_spectrum
+from learning.taf.disk import disk_spectra
+from learning.taf.fourier import to_picture, to_spectrum
 
 _FAINT = 1e-3  # coverage below this is the transform's rounding error
 

@@ -1,8 +1,4 @@
-"""Disk kernels, and convolution with them in the Fourier domain.
-
-Spectra are real tensors (..., height, 2 · (width // 2 + 1)) with real and imaginary parts side by
-side. A symmetric kernel's spectrum is real, so filtering is then one plain multiplication.
-"""
+"""Disk kernels, and their spectra."""
 
 import math
 from functools import cache
@@ -12,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from learning.taf.fourier import frequencies
 
 _CORRECTED_PX, _STEPS_A_PX = 24, 16
 
@@ -50,13 +48,6 @@ def reach_px(diameter_px: Tensor | float) -> int:
     return max(1, math.ceil(float(torch.as_tensor(diameter_px).detach().abs().max()) / 2))
 
 
-def frequencies(shape: tuple[int, ...], like: Tensor) -> tuple[Tensor, Tensor]:
-    """Radians a pixel along a spectrum's rows and along its columns."""
-    rows = torch.fft.fftfreq(shape[-2]).to(like)
-    columns = torch.fft.rfftfreq(shape[-1]).to(like).repeat_interleave(2)
-    return 2 * math.pi * rows, 2 * math.pi * columns
-
-
 def disk_spectra(diameter_px: Tensor, shape: tuple[int, ...]) -> Tensor:
     """The transfer function of each disk, for pictures of this shape."""
     reach = reach_px(diameter_px)
@@ -64,15 +55,6 @@ def disk_spectra(diameter_px: Tensor, shape: tuple[int, ...]) -> Tensor:
     rows, columns = frequencies(shape, diameter_px)
     taps = disk_taps(diameter_px, reach)
     return (rows[:, None] * offsets).cos() @ (taps @ (offsets[:, None] * columns).cos())
-
-
-def to_spectrum(picture: Tensor) -> Tensor:
-    return torch.view_as_real(torch.fft.rfft2(picture)).flatten(-2)
-
-
-def to_picture(spectrum: Tensor) -> Tensor:
-    """The inverse of `to_spectrum`, for pictures of even width."""
-    return torch.fft.irfft2(torch.view_as_complex(spectrum.unflatten(-1, (-1, 2))))
 
 
 class Margin:

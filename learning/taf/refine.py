@@ -12,7 +12,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from imaging.tone import LUMINANCE
-from learning.taf.disk import Margin, disk_spectra, frequencies, reach_px, to_picture, to_spectrum
+from learning.taf.disk import Margin, disk_spectra, reach_px
+from learning.taf.fourier import frequencies, to_picture, to_spectrum
 from learning.taf.registration import similarity, translation
 from learning.taf.views import Views, smooth, spread
 

@@ -8,7 +8,9 @@ out. Going from dark to bright lets a frame drop out exactly where it is clipped
 import torch
 from torch import Tensor
 
-from learning.taf.disk import Margin, disk_spectra, frequencies, reach_px, to_picture, to_spectrum
+from learning.taf.disk import Margin, disk_spectra, reach_px
+from learning.taf.fourier import frequencies, to_picture, to_spectrum
+from learning.taf.tiles import each
 from learning.taf.views import Views, asinh, smooth, spread
 
 PLANES = 32
@@ -38,8 +40,9 @@ def sweep(views: Views, planes: Tensor) -> Tensor:
     compared = usable * (usable.sum(0) > 1) / views.noise**2
     weights = [weight * variance for weight, variance in zip(compared, shot_noise, strict=True)]
     costs = views.radiance.new_zeros(PLANES, *views.radiance.shape[-2:])
-    guides = []
-    for plane in range(PLANES):
+    guides = {}
+
+    def try_plane(plane: int) -> None:
         kernels = disk_spectra(diameters[:, plane], margin.shape)
         doubt, scene = _CONTRAST**2 / roughness, torch.zeros_like(spectra[0])
         cost = torch.zeros_like(views.radiance[0])
@@ -54,14 +57,15 @@ def sweep(views: Views, planes: Tensor) -> Tensor:
                 cost.addcmul_(residual * residual, weights[k])
         costs[plane] = cost.sum(0)
         if plane % _GUIDE_EVERY == _GUIDE_EVERY // 2:
-            guides.append(views.compress(margin.crop(to_picture(scene))))
+            guides[plane] = views.compress(margin.crop(to_picture(scene)))
 
+    each(try_plane, range(PLANES))
     count = usable.sum((0, 1))
     costs = (smooth(costs, 1) + 0.25 * count + 0.5).log()
     best = costs.amin(0)
     # The sharp colour picture: the guides, each where its plane costs least.
     local = smooth(costs[_GUIDE_EVERY // 2 :: _GUIDE_EVERY], 2)
-    scenes = torch.stack(guides)
+    scenes = torch.stack([guides[plane] for plane in sorted(guides)])
     colour = ((-6 * local).softmax(0)[:, None] * scenes).sum(0)
     step_px = views.optics.slope.mean() * (planes[1] - planes[0])
     extras = [

@@ -38,6 +38,8 @@ def halved(tile: Tile) -> Tile:
 def each(work: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
     """One item a thread, which is quicker than all threads on each small array."""
     threads = torch.get_num_threads()
+    if threads == 1:
+        return list(map(work, items))
     pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
     try:
         return list(pool.map(work, items))
