@@ -4,12 +4,14 @@ import pytest
 import torch
 from cards import FOCUS_M, HEIGHT, WIDTH, Cards
 
+from benchmarks.strips import write_strips
 from imaging.errors import InputError
 from imaging.open_stack import open_stack
 from imaging.optics import image_distance_mm
 from imaging.stack import StackOptions
 from imaging.tone import ToneCurve, reinhard, srgb_encode
 from learning.metrics import psnr
+from learning.taf import detail
 from learning.taf.config import FitConfig
 from learning.taf.evaluate import INNER, evaluate
 from learning.taf.fit import fit
@@ -236,3 +238,14 @@ def test_cycles_stacks(shared, name, least_db, most_error):
     figures = evaluate(stack, fit(stack))
     assert figures["psnr"] > least_db
     assert figures["abs_rel"] < most_error
+
+
+def test_bands_of_the_full_size_merge_leave_no_seams(tmp_path, monkeypatch):
+    write_strips(tmp_path / "s", 0.4, 3)
+    stack, config = open_stack(tmp_path / "s"), FitConfig(depth_megapixels=0.05)
+    banded = fit(stack, config)
+    assert len(banded.depth) > 2 * detail._BAND_ROWS
+    monkeypatch.setattr(detail, "_BAND_ROWS", 4096)
+    whole = fit(stack, config)
+    assert abs(srgb_encode(banded.radiance) - srgb_encode(whole.radiance)).max() < 0.5 / 255
+    assert evaluate(stack, banded)["abs_rel"] < 0.05

@@ -12,11 +12,15 @@ from imaging.pictures import Photo, read_photo
 from imaging.progress import Progress
 from imaging.tone import CODES
 from learning.taf.calibration import Calibration
+from learning.taf.pyramid_merge import PyramidMerge
 from learning.taf.reduced import shrink
+from learning.taf.registration import enlargement, similarity, warp
 from learning.taf.solver import Scene
+from learning.taf.tiles import around, each, tiles, within
 from learning.taf.views import CLIPPED, code_slope
 
 _NOISE = 2 / 255  # the unit of detail, in the square root of the brightest frame's light
+_BAND_ROWS, _OVERLAP = 256, 4  # the second in pixels of the coarsest level
 
 
 def _aligned_photos(
@@ -84,49 +88,60 @@ def merge_exposures(
 def add_detail(
     paths: Sequence[Path], calibration: Calibration, scene: Scene, progress: Progress
 ) -> np.ndarray:
-    """Radiance at full size: the solver's, plus the finer bands of the frames that show them best.
-
-    The bands are those of a Laplacian pyramid of the square root of radiance, where noise is even.
-    """
+    """Radiance at full size: the solver's, plus the finest detail that any frame shows."""
     factor, response = calibration.frames.factor, calibration.response
     levels = math.ceil(math.log2(factor)) + 1
-    totals: list[list[np.ndarray]] = []  # by level, then by channel
-    weights: list[np.ndarray] = []
-    floors: list[np.ndarray] = []  # each channel's least over the frames
-    for index, (photo, seen) in enumerate(_aligned_photos(paths, calibration, progress)):
-        prior = _prior(index, photo, seen, calibration, scene)
-        dimness = 2 ** (response.ev.max() - response.ev[index])
-        roots = np.sqrt(response.tone.linear.clip(min=0) * 2 ** -response.stops[index])
-        planes = [photo.through(roots[:, c], x) for c, x in enumerate(cv2.split(photo.codes))]
-        floors = list(map(np.minimum, floors or planes, planes))
-        for level in range(levels + 1):
-            bands, weight = planes, prior
-            if level < levels:
-                planes = [cv2.pyrDown(band) for band in bands]
-                for band, plane in zip(bands, planes, strict=True):
-                    band -= cv2.pyrUp(plane, dstsize=band.shape[::-1])
-                weight = _sharpness(bands, _NOISE**2 / 4**level / 2 ** response.ev.max(), dimness)
-                weight *= _resized(prior, weight)
-            weight = _resized(weight / np.float32(dimness), bands[0])
-            if index == 0:
-                totals.append([np.zeros_like(band) for band in bands])
-                weights.append(np.zeros_like(weight))
-            weights[level] += weight
-            for band, total in zip(bands, totals[level], strict=True):
-                cv2.accumulateProduct(band, weight, total)
+    shape = tuple(factor * n for n in scene.dioptres.shape)
+    # Bands overlap by more than the finer levels reach, and start on every level's grid.
+    overlap = _OVERLAP * 2**levels
+    bands = tiles(shape, max(_BAND_ROWS, 8 * overlap))
+    merges = [PyramidMerge(levels, _NOISE**2 / 2 ** response.ev.max()) for _ in bands]
+    regions = [around(band, overlap, shape) for band in bands]
 
-    channels = []
-    for channel in range(3):
-        root = totals[-1][channel] / weights[-1]
-        for level in reversed(range(levels)):
-            finer = np.divide(totals[level][channel], weights[level], out=totals[level][channel])
-            root = cv2.add(finer, cv2.pyrUp(root, dstsize=finer.shape[::-1]), finer)
-        # The solver's picture knows about occlusion, so it replaces the coarse part and its halos.
-        correction = np.sqrt(scene.radiance[..., channel]) - np.sqrt(shrink(root * root, factor))
-        root += cv2.resize(correction, root.shape[::-1], interpolation=cv2.INTER_CUBIC)
-        # Beside a highlight, the bands of its wider disks would leave a dark ring.
-        channels.append(np.square(np.maximum(root, 0.97 * floors[channel], out=root), out=root))
-    return cv2.merge(channels)
+    def add(index: int, photo: Photo, seen: np.ndarray) -> None:
+        prior = _prior(index, photo, seen, calibration, scene)
+        roots = np.sqrt(response.tone.linear.clip(min=0) * 2 ** -response.stops[index])
+        tables = [photo.table(curve) for curve in roots.T]
+
+        def add_band(band: int) -> None:
+            top, codes = regions[band][0].start, cv2.split(photo.codes[regions[band]])
+            merges[band].add(
+                [table(plane) for table, plane in zip(tables, codes, strict=True)],
+                2 ** (response.ev.max() - response.ev[index]),
+                lambda level, size: _enlarged(prior, factor, top, size, 2**level),
+            )
+
+        each(add_band, range(len(bands)))
+
+    for index, loaded in enumerate(_aligned_photos(paths, calibration, progress)):
+        add(index, *loaded)
+    del loaded
+
+    def finish(band: int) -> np.ndarray:
+        """The solver's picture knows about occlusion, so it replaces the coarse part."""
+        (roots, floors), region = merges[band].finish(), regions[band]
+        first, last = -(-region[0].start // factor), region[0].stop // factor
+        blocks = np.s_[first * factor - region[0].start : last * factor - region[0].start]
+        own = within(bands[band], region)
+        for channel, root in enumerate(roots):
+            coarse = np.sqrt(shrink(root[blocks] ** 2, factor))
+            correction = np.sqrt(scene.radiance[first:last, :, channel]) - coarse
+            root[blocks] += cv2.resize(
+                correction, root[blocks].shape[::-1], interpolation=cv2.INTER_CUBIC
+            )
+            # Beside a highlight, the detail of its wider disks would leave a dark ring.
+            np.square(np.maximum(root, 0.97 * floors[channel], out=root), out=root)
+        return cv2.merge([root[own] for root in roots])
+
+    return np.concatenate(each(finish, range(len(bands))))
+
+
+def _enlarged(
+    plane: np.ndarray, factor: int, top: int, shape: tuple[int, ...], step: int
+) -> np.ndarray:
+    """A reduced plane at every `step`th pixel of the full size, from the row `top` on."""
+    matrix = np.linalg.inv(enlargement(factor)) @ similarity(step, 0, 0, top)
+    return warp(plane, matrix, (shape[1], shape[0]), cv2.INTER_LINEAR)
 
 
 def _prior(
@@ -140,15 +155,6 @@ def _prior(
         clipped = ~cv2.inRange(photo.codes, (0, 0, 0), (CLIPPED * photo.white,) * 3)
         prior[cv2.dilate(shrink(clipped, calibration.frames.factor), box) > 0] *= 1e-7
     return prior.astype(np.float32)
-
-
-def _sharpness(bands: list[np.ndarray], noise: float, dimness: float) -> np.ndarray:
-    """A weight at half size that picks the strongest detail, and averages where all is noise."""
-    grey = cv2.addWeighted(cv2.add(bands[0], bands[2]), 0.25, bands[1], 0.5, 0)
-    energy = cv2.GaussianBlur(cv2.pyrDown(cv2.multiply(grey, grey)), (0, 0), 1.5)
-    signal = (energy / np.float32(noise) - np.float32(0.1 * (dimness - 1))).clip(0, 1e5) + 0.02
-    signal *= signal
-    return signal * signal
 
 
 def enlarge_depth(scene: Scene, radiance: np.ndarray, factor: int, jump: float) -> np.ndarray:

@@ -87,7 +87,7 @@ def fit(
     progress("done", 1)
     return Result(
         radiance,
-        1 / dioptres.clip(min=1 / FARTHEST_M),
+        np.reciprocal(dioptres.clip(min=1 / FARTHEST_M, out=dioptres), out=dioptres),
         confidence[top : top + size[1], left : left + size[0]],
         window,
         plan.kind,
