@@ -28,7 +28,9 @@ def _texture(rng: np.random.Generator) -> np.ndarray:
     frequency = np.hypot(rows, columns)
     noise = np.fft.rfft2(rng.normal(size=(_PERIOD_PX, _PERIOD_PX)))
     grey = np.fft.irfft2(noise * np.exp(-12 * frequency**2) / (frequency + 0.004))
-    return np.float32(np.exp(0.5 * grey / grey.std())[..., None] * rng.uniform(0.08, 0.2, 3))
+    return (np.exp(0.5 * grey / grey.std())[..., None] * rng.uniform(0.08, 0.2, 3)).astype(
+        np.float32
+    )
 
 
 def _light(textures: list[np.ndarray], size: tuple[int, int], blurs_px: np.ndarray) -> np.ndarray:
@@ -40,7 +42,7 @@ def _light(textures: list[np.ndarray], size: tuple[int, int], blurs_px: np.ndarr
         texture = cv2.filter2D(wide, -1, taps)[len(taps) : -len(taps), len(taps) : -len(taps)]
         edge = size[0] * index // len(textures) - 0.5 if index else -math.inf
         past = np.clip((x - edge) / max(blur_px / 2, 0.5), -1, 1)
-        cover = np.float32(1 - (np.arccos(past) - past * np.sqrt(1 - past**2)) / np.pi)
+        cover = (1 - (np.arccos(past) - past * np.sqrt(1 - past**2)) / np.pi).astype(np.float32)
         light += (texture[:, x % _PERIOD_PX] - light) * cover[:, None]
     return light
 
@@ -65,7 +67,9 @@ def write_strips(out: Path, megapixels: float, count: int) -> None:
     write_stack_manifest(Stack(out, tuple(frames), _LENS_MM, 36.0))
     write_exr(out / TRUE_RADIANCE, "RGB", _light(textures, size, np.zeros(len(textures)))[rows])
     strip = np.arange(size[0]) * len(textures) // size[0]
-    write_exr(out / TRUE_DEPTH, "Z", np.tile(1 / np.float32(_DIOPTRES)[strip], (height, 1)))
+    write_exr(
+        out / TRUE_DEPTH, "Z", np.tile(1 / np.array(_DIOPTRES, np.float32)[strip], (height, 1))
+    )
 
 
 if __name__ == "__main__":

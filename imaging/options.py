@@ -15,7 +15,7 @@ from imaging import values
 from imaging.errors import InputError
 
 Config = TypeVar("Config")
-_hints = functools.cache(get_type_hints)
+_hints: Callable[[type], dict[str, Any]] = functools.cache(get_type_hints)
 
 
 def option(

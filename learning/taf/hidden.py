@@ -23,7 +23,7 @@ class Hidden:
         self._radiance, self._dioptres, self._jump = radiance, dioptres, jump
         self._bright = np.percentile(radiance[::8, ::8], 99)
         self._cell = cell = math.ceil(math.sqrt(dioptres.size / _MOST_CELLS))
-        edges = np.concatenate(each(self._far_side, tiles(dioptres.shape, 128)), 1)
+        edges: np.ndarray = np.concatenate(each(self._far_side, tiles(dioptres.shape, 128)), 1)
         member = np.full([-(-n // cell) for n in dioptres.shape], -1, np.int32)
         member[*edges // cell] = np.arange(edges.shape[1])
         self._edges = edges[:, member[member >= 0]]

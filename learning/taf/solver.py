@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from imaging.progress import Progress
@@ -66,15 +67,19 @@ def solve(
     progress("recovering radiance", 0.65)
     solution = solve_radiance(views, depth.dioptres)
     radiance, dioptres = networks.polish.improve(views, solution, depth.dioptres, depth.confidence)
-    planes_last = radiance.permute(1, 2, 0), dioptres, depth.confidence
-    return calibration, Scene(*(x.contiguous().cpu().numpy() for x in planes_last))
+    return calibration, _scene(radiance, dioptres, depth.confidence)
+
+
+def _scene(radiance: Tensor, dioptres: Tensor, confidence: Tensor) -> Scene:
+    planes_last = radiance.permute(1, 2, 0).contiguous()
+    return Scene(planes_last.cpu().numpy(), dioptres.cpu().numpy(), confidence.cpu().numpy())
 
 
 def _flat(calibration: Calibration, device: torch.device) -> tuple[Calibration, Scene]:
     views = calibration.views(_chosen_frames(calibration), device)
     dioptres = torch.full_like(views.seen[0, 0], calibration.plan.focus[0])
-    radiance = merge(views, dioptres).radiance.clamp(min=0).permute(1, 2, 0)
-    return calibration, Scene(*(x.cpu().numpy() for x in (radiance, dioptres, 0 * dioptres)))
+    radiance = merge(views, dioptres).radiance.clamp(min=0)
+    return calibration, _scene(radiance, dioptres, 0 * dioptres)
 
 
 def held(calibration: Calibration, config: FitConfig) -> Calibration:

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 Tile = tuple[slice, ...]
-Item, Made = TypeVar("Item"), TypeVar("Made")
+Item = TypeVar("Item")
+Made = TypeVar("Made")
 
 
 def tiles(shape: tuple[int, ...], height: int, width: int | None = None) -> list[Tile]:

@@ -8,6 +8,8 @@ As in the authors' release, errors are of codes on -1..1.
 
 from functools import partial
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -58,7 +60,7 @@ class Objective:
 
         self._codes = tensor(np.stack([shrink(c, factor) for c in frames.codes])).movedim(-1, 1)
         self._valid = tensor(
-            np.stack([shrink(np.float32(v), factor) for v in frames.valid])
+            np.stack([shrink(v.astype(np.float32), factor) for v in frames.valid])
         ).floor()
         self._stops = tensor(response.stops - np.median(response.ev))
 
@@ -80,7 +82,7 @@ class Objective:
             ]
         return self.loss(windows, rng)
 
-    def loss(self, windows: list[tuple[int, ...]], rng: np.random.Generator) -> Tensor:
+    def loss(self, windows: Sequence[tuple[int, ...]], rng: np.random.Generator) -> Tensor:
         """Windows of one size, each a frame, top, left, height and width, are blurred as one
         picture. Pixels that their neighbours in that picture could reach do not count."""
         fields, factor = self._fields, self._factor

@@ -97,7 +97,7 @@ def _identity(calibration: Calibration, config: FitConfig) -> dict[str, object]:
     """What a checkpoint must share with this fit. The paper's steady rate can go on for longer."""
     digest, plan = hashlib.sha256(), calibration.plan
     for codes in calibration.frames.codes:
-        digest.update(np.ascontiguousarray(codes))
+        digest.update(codes.tobytes())
     free = {"device", "checkpoint"} | ({"iterations"} if config.preset == "paper" else set())
     stated = (plan.focus if plan.stated else None, plan.f_numbers, calibration.stated_ev)
     return {name: value for name, value in vars(config).items() if name not in free} | {
@@ -119,7 +119,7 @@ def starting_fields(calibration: Calibration, config: FitConfig, scene: Scene | 
     fields.tone.make_rising()
     fields.size.copy_(torch.tensor(calibration.frames.valid[0].shape[::-1]))
     fields.stated_focus.copy_(torch.from_numpy(plan.focus))
-    fields.middle_dioptres.fill_(max(np.mean(plan.depth_range), plan.focus.mean(), 1e-3))
+    fields.middle_dioptres.fill_(max(sum(plan.depth_range) / 2, plan.focus.mean(), 1e-3))
     if scene or config.preset != "paper":
         matrices = solver.held(calibration, config).registration.matrices
         base = matrices[calibration.reference] @ np.linalg.inv(matrices)

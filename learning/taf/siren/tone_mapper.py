@@ -23,7 +23,7 @@ class ToneMapper(nn.Module):
     @torch.no_grad()
     def make_rising(self) -> None:
         """At one exposure, a falling curve would fit a negative of the scene as well."""
-        self.v *= self(torch.tensor([0.0, 1.0])).diff().sign()
+        self.v.mul_(self(torch.tensor([0.0, 1.0])).diff().sign())
 
     def forward(self, light: Tensor) -> Tensor:
         """g is straight between its units' knots, so one look-up replaces all the units."""
