@@ -6,16 +6,6 @@ import platform
 import sys
 from collections.abc import Sequence
 
-import synthgen.cli
-from afterlens import (
-    calibrate_commands,
-    capture_commands,
-    relight_commands,
-    study_command,
-    taf_commands,
-    validate_command,
-)
-from afterlens.commands import command
 from imaging.errors import InputError, exit_status
 from imaging.folders import check_free
 from imaging.progress import ProgressConfig, reporter
@@ -24,8 +14,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # glibc's malloc.h
 
 
 def _demo(arguments: argparse.Namespace) -> None:
+    from synthgen.cli import require_blender
+
     check_free(arguments.out)
-    synthgen.cli.require_blender()
+    require_blender()
     from afterlens.demo import run_demo
 
     print(f"Open {run_demo(arguments.out, progress=reporter(arguments.progress))}")
@@ -51,6 +43,18 @@ def _doctor(arguments: argparse.Namespace) -> None:
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """Its imports take long enough for a Ctrl-C, so they are where `main` can catch one."""
+    import synthgen.cli
+    from afterlens import (
+        calibrate_commands,
+        capture_commands,
+        relight_commands,
+        study_command,
+        taf_commands,
+        validate_command,
+    )
+    from afterlens.commands import command
+
     description = "Change focus, aperture, exposure and light after the shot."
     parser = argparse.ArgumentParser("afterlens", description=description)
     top = parser.add_subparsers(required=True, metavar="COMMAND")

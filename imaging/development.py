@@ -53,12 +53,15 @@ class Development:
         return np.rint(np.interp(light, self.tone.linear[:, 0], CODES) * 65535).astype(np.uint16)
 
 
+def _levels(light: np.ndarray) -> list[float]:
+    """A picture's usual, bright and brightest values."""
+    step = 1 + min(light.shape[:2]) // 256
+    return [*np.percentile(light[::step, ::step].max(-1), [75, 99]), light.max()]
+
+
 def for_light(pictures: Iterable[np.ndarray]) -> Development:
     """The development that holds all of these pictures' light."""
-    found = []
-    for light in pictures:
-        step = 1 + min(light.shape[:2]) // 256
-        found.append([*np.percentile(light[::step, ::step].max(-1), [75, 99]), light.max()])
+    found = list(map(_levels, pictures))
     usual, bright, peaks = np.array(found, float).clip(min=2.0**-_WIDEST_STOPS).T
     stops = 0
     if np.median(usual) > 1 and peaks.max() > 1.01:

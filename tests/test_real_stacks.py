@@ -77,6 +77,17 @@ def test_clipped_highlights_stay_white_when_the_darkest_frame_is_tinted(tmp_path
     assert core.min(-1) == pytest.approx(core.max(-1), rel=0.02)
 
 
+def test_clipped_lamps_do_not_make_a_bracket_look_like_a_sweep(tmp_path):
+    cards = Cards.random()
+    for (_, radiance, _), centre in zip(
+        cards.cards, ((120, 90), (300, 150), (130, 230)), strict=True
+    ):
+        cv2.circle(radiance, centre, 22, (60, 60, 60), -1)
+    shakes = [(0, 0, 0), (0.2, 1.5, 0.5), (-0.1, -0.5, 1.4), (0, 2.4, -1.5)]
+    folder = cards.write(tmp_path / "s", 0.5, ev=(2, 0, -2, -4), shakes=shakes)
+    assert fit(open_stack(folder)).depth_kind == "none"
+
+
 def test_lamps_in_a_background_that_is_never_sharp_have_no_halo(tmp_path, cards):
     night = np.full((128, 192, 3), 0.03, np.float32)
     for centre in ((30, 30), (60, 95)):

@@ -60,7 +60,7 @@ def decode(path: Path) -> Stored:
     size = window_size(part.header["dataWindow"])
 
     def plane(name: str) -> np.ndarray:
-        pixels = part.channels[names[name]].pixels.astype(np.float32)
+        pixels = part.channels[names[name]].pixels.astype(np.float32, copy=False)
         return pixels if pixels.shape[::-1] == size else cv2.resize(pixels, size)
 
     primaries = colour.checked_primaries(_primaries(part.header), path)

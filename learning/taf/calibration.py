@@ -147,7 +147,7 @@ def first_calibration(
         patches = sample_patches(frames, registration, ev, calm * _evenly(grey), None, 2.5, count)
         response = fit_response(patches, ev, bool(stated), noise, frames.known_tone)
 
-    def linear(frame: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def linear(frame: int) -> tuple[np.ndarray, ...]:
         codes, seen = (x[0] for x in frames.aligned(registration, [frame]))
         # A dark frame's shadows show its noise and its black level, not its blur.
         lit = (cv2.blur(codes[..., 1], (9, 9)) > 0.13) | (
@@ -156,7 +156,7 @@ def first_calibration(
         planes, gain = torch.from_numpy(codes).permute(2, 0, 1), 2 ** -response.stops[frame]
         tables = response.tone.linear * gain, code_slope(response.tone) * gain * noise
         radiance, sigma = (look_up(table, planes).permute(1, 2, 0).numpy() for table in tables)
-        return radiance, sigma, seen & lit & (codes[..., 1] < CLIPPED)
+        return radiance, sigma, seen & lit, codes[..., 1] >= CLIPPED
 
     plan = plan_focus(
         stack, survey(map(linear, range(len(ev)))), longer_side_px, frames.factor, config

@@ -17,6 +17,7 @@ from imaging.tone import LUMINANCE
 _SIGMAS_PX = (0.6, 1.2, 2.4, 4.8)
 _TILE_PX, _TILES, _TRIALS = 16, 300, 49
 _DIAMETERS = np.arange(0, 128, 0.125)
+_LEAK = 0.3  # of a tile's energy may come from clipped pixels
 _FLOOR = 0.004  # of a band's energy outlives any blur: leaks from neighbours, and stray light
 
 
@@ -124,20 +125,28 @@ def _fading(blur_px: np.ndarray) -> np.ndarray:
     return _band_responses()[1][index]
 
 
-def survey(frames: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> Survey:
-    """From each aligned frame's radiance, noise (both height, width, 3) and usable pixels."""
+def survey(frames: Iterable[tuple[np.ndarray, ...]]) -> Survey:
+    """From each aligned frame's radiance and noise (both height, width, 3), its usable pixels and
+    its clipped ones."""
 
     def tiles(picture: np.ndarray) -> np.ndarray:
         rows, columns = (n // _TILE_PX for n in picture.shape)
         whole = picture[: rows * _TILE_PX, : columns * _TILE_PX]
         return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
 
+    def bands(grey: np.ndarray) -> np.ndarray:
+        low = [cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in _SIGMAS_PX]
+        return np.dstack([tiles((a - b) ** 2) for a, b in itertools.pairwise(low)])
+
     energies, floors, usable = [], [], []
-    for radiance, noise, valid in frames:
-        low = [cv2.GaussianBlur(radiance @ LUMINANCE, (0, 0), sigma) for sigma in _SIGMAS_PX]
-        energies.append(np.dstack([tiles((a - b) ** 2) for a, b in itertools.pairwise(low)]))
+    for radiance, noise, valid, clipped in frames:
+        grey = radiance @ LUMINANCE
+        energies.append(bands(grey))
         floors.append(tiles(noise**2 @ LUMINANCE**2)[..., None] * _band_responses()[0])
-        usable.append(tiles(cv2.erode(valid.astype(np.float32), np.ones((7, 7)))) > 0.97)
+        clear = tiles(cv2.erode((valid & ~clipped).astype(np.float32), np.ones((7, 7)))) > 0.97
+        if clipped.any():  # a clipped lamp's edge reaches far, and grows as the exposure falls
+            clear &= (bands(grey * clipped) <= _LEAK * energies[-1] + floors[-1]).all(-1)
+        usable.append(clear)
     rows = np.repeat(np.arange(len(usable[0])), usable[0].shape[1])
     energy, floor = (np.reshape(x, (len(x), -1, len(_SIGMAS_PX) - 1)) for x in (energies, floors))
     clean = np.reshape(usable, (len(usable), -1, 1))

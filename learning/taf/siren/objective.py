@@ -6,9 +6,8 @@
 As in the authors' release, errors are of codes on -1..1.
 """
 
-from functools import partial
-
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
