@@ -20,7 +20,7 @@ def read_settings(path: Path, size: tuple[int, int]) -> dict[str, float]:
     try:
         with pyexiv2.ImageData(path.read_bytes()) as image:
             tags = image.read_exif(encoding="latin-1")
-    except (RuntimeError, UnicodeError):
+    except (RuntimeError, ValueError):
         return {}
 
     def text(name: str) -> str:

@@ -6,6 +6,8 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from functools import cache
+from typing import TextIO
 
 _lock, _undo, _users = threading.Lock(), ExitStack(), 0
 
@@ -30,14 +32,18 @@ def muted() -> Iterator[None]:
                 _undo.close()
 
 
+@cache
+def _spare_stream() -> TextIO:
+    """Never closed, since another thread may be in the middle of a line when muting ends."""
+    return open(os.dup(2), "w", buffering=1, errors="backslashreplace", closefd=False)
+
+
 def _mute() -> None:
-    saved = os.dup(2)
-    _undo.callback(os.close, saved)
+    spare = _spare_stream()
+    os.dup2(2, spare.fileno(), inheritable=False)
     _undo.enter_context(redirect_stdout(io.StringIO()))
     if sys.stderr is sys.__stderr__:
-        # Never closed, since another thread may be in the middle of a line when we are done.
-        stream = open(saved, "w", 1, errors="backslashreplace", closefd=False)  # noqa: SIM115
-        _undo.enter_context(redirect_stderr(stream))
-    _undo.callback(os.dup2, saved, 2)
+        _undo.enter_context(redirect_stderr(spare))
+    _undo.callback(os.dup2, spare.fileno(), 2)
     with open(os.devnull, "wb") as sink:
         os.dup2(sink.fileno(), 2)

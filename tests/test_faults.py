@@ -216,6 +216,18 @@ def test_what_is_beyond_the_limits_is_refused_from_its_header(tmp_path):
         assert cause in line
 
 
+def test_a_decoders_complaints_stay_off_the_terminal_and_ours_do_not(tmp_path):
+    commands = []
+    for suffix in (".exr", ".dng"):
+        content = picture(path := tmp_path / f"a{suffix}")
+        path.write_bytes(content[: len(content) // 2])
+        shown = ["relight", "render", STORED / "relight-result-1", "--pattern", path]
+        commands.append([*shown, "--out", tmp_path / "out.png"])
+    before = "from imaging.muting import muted\nwith muted(): print('ours', file=sys.stderr)"
+    statuses, lines = in_one_process(commands, before)
+    assert (statuses, [line[:6] for line in lines]) == ([1, 1], ["ours", "error:", "error:"])
+
+
 def _outputs(folder, earlier):
     relit = ("relight", "render", STORED / "relight-result-1", "--light", "0", "0")
     return [
