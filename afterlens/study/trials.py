@@ -14,10 +14,11 @@ from imaging.errors import InputError
 from imaging.folders import new_folder, read_manifest, write_manifest
 from imaging.open_stack import open_stack
 from imaging.progress import Progress, part
+from imaging.refocus import Result
 from imaging.refocus_files import save_result
 from imaging.stack import TRUE_RADIANCE, Stack
 from learning.taf.config import FitConfig, SolverConfig
-from learning.taf.evaluate import evaluate
+from learning.taf.evaluate import evaluate, predicted
 from learning.taf.fit import fit
 from synthgen.recipe import make_recipe
 from synthgen.runs import render_dataset
@@ -84,17 +85,20 @@ class Bench:
         with new_folder(out) as folder:
             if result:
                 save_result(result, folder / "result")
-                if result.depth_kind == "relative":
-                    stack = dataclasses.replace(stack, novel=())
-                has_truth = (stack.folder / TRUE_RADIANCE).exists()
-                figures = {"depth": result.depth_kind}
-                if has_truth or stack.novel:
-                    export = folder / "hdr-vdp" if has_truth else None
-                    cvvdp = self.config.cvvdp and has_truth
-                    figures = evaluate(stack, result, config.device, cvvdp, export)
+                figures = self._score(stack, result, folder)
             write_manifest(folder / _FIGURES, FORMAT, VERSION, figures | {"seconds": seconds})
         if saved and saved.exists():
             shutil.rmtree(saved)
+
+    def _score(self, stack: Stack, result: Result, folder: Path) -> dict[str, Any]:
+        figures: dict[str, Any] = {"depth": result.depth_kind}
+        if (stack.folder / TRUE_RADIANCE).exists():
+            alone, export = dataclasses.replace(stack, novel=()), folder / "hdr-vdp"
+            figures = evaluate(alone, result, self.solver.device, self.config.cvvdp, export)
+        try:
+            return figures | predicted(stack.novel, result, self.solver.device)
+        except InputError as error:  # such as a depth so wrong that its blur is past the limit
+            return figures | {"refused": str(error)}
 
 
 def _name(trial: Trial) -> str:

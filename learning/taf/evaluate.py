@@ -1,5 +1,6 @@
 """Scoring a result against a stack's truth, and against frames that the fit never saw."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,17 +45,21 @@ def evaluate(
     if (stack.folder / TRUE_DEPTH).is_file() and result.depth_kind != "none":
         figures |= _depth_figures(_truth(stack, result, TRUE_DEPTH, "Z"), result)
     left_out = [*stack.novel, *(f for f in stack.frames if f.path.name not in fitted)]
-    if left_out:
-        scores = [_frame_figures(frame, result, device) for frame in left_out]
-        figures |= {
-            f"novel_{name}": float(np.mean([s[name] for s in scores])) for name in ("psnr", "ssim")
-        }
-        figures["novel"] = scores
+    figures |= predicted(left_out, result, device)
     if len(figures) == 1:
         raise InputError(
             f"{stack.folder} has no truth and no frames left out: fit it with --leave-out first"
         )
     return figures
+
+
+def predicted(frames: Sequence[Frame], result: Result, device: Device) -> dict[str, Any]:
+    """How well the result gives frames that it was not fitted on."""
+    scores = [_frame_figures(frame, result, device) for frame in frames]
+    if not scores:
+        return {}
+    means = {f"novel_{key}": float(np.mean([s[key] for s in scores])) for key in ("psnr", "ssim")}
+    return means | {"novel": scores}
 
 
 def _truth(stack: Stack, result: Result, name: str, channel: str) -> np.ndarray:
