@@ -249,3 +249,14 @@ def test_bands_of_the_full_size_merge_leave_no_seams(tmp_path, monkeypatch):
     whole = fit(stack, config)
     assert abs(srgb_encode(banded.radiance) - srgb_encode(whole.radiance)).max() < 0.5 / 255
     assert evaluate(stack, banded)["abs_rel"] < 0.05
+
+
+def test_a_plain_walls_noise_is_not_taken_for_blur(tmp_path):
+    cards = Cards.random(3)
+    depth, wall, mask = cards.cards[0]
+    cards.cards[0] = depth, np.full_like(wall, 0.05), mask
+    cards.cards[1:] = [(d, 6 * light, mask) for d, light, mask in cards.cards[1:]]
+    result = fit(
+        open_stack(cards.write(tmp_path / "s", f_number=4.0, ev=(-4, -2.3, -0.6, 1.1, 2.7)))
+    )
+    assert result.camera.blur_gain == pytest.approx(1, abs=0.2)

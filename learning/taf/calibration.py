@@ -31,7 +31,7 @@ from learning.taf.views import (
     spread,
 )
 
-_MOST_PATCHES = 12000
+_MOST_PATCHES, _MOST_GAIN = 12000, 1.4
 _BLACK, _BLANK_STOPS = 0.04, 3  # in codes, and how far from the rest a blank frame must be exposed
 _TRIPOD_PX = 0.25  # smaller shake is more likely an error of alignment
 
@@ -83,9 +83,12 @@ class Calibration:
             self.reference, np.array([width - 1, height - 1]) / 2, _TRIPOD_PX / self.frames.factor
         )
         focus = (plan.focus + correction.focus[nearest]).clip(min=0)
+        gain = plan.gain * correction.gain
+        if plan.gain == 1:  # the survey has agreed with the stated lens
+            gain = min(max(gain, 1 / _MOST_GAIN), _MOST_GAIN)
         return dataclasses.replace(
             self,
-            plan=dataclasses.replace(plan, focus=focus, gain=plan.gain * correction.gain),
+            plan=dataclasses.replace(plan, focus=focus, gain=gain),
             registration=registration,
         )
 
@@ -156,7 +159,7 @@ def first_calibration(
         planes, gain = torch.from_numpy(codes).permute(2, 0, 1), 2 ** -response.stops[frame]
         tables = response.tone.linear * gain, code_slope(response.tone) * gain * noise
         radiance, sigma = (look_up(table, planes).permute(1, 2, 0).numpy() for table in tables)
-        return radiance, sigma, seen & lit & (codes[..., 1] < CLIPPED)
+        return radiance, sigma, seen & lit & (cv2.inRange(codes, (-1, -1, -1), (CLIPPED,) * 3) > 0)
 
     plan = plan_focus(
         stack, survey(map(linear, range(len(ev)))), longer_side_px, frames.factor, config

@@ -115,7 +115,8 @@ def _stated_sweep(plan: FocusPlan, survey: Survey, lens_known: bool) -> FocusPla
         return measured.noting(
             "With two frames and an unknown lens, only depths near them are exact."
         )
-    if misfit < _EXPLAINS * survey.place(plan.focus, plan.slopes, survey.trials(plan.focus))[0]:
+    stated_misfit = survey.place(plan.focus, plan.slopes, survey.trials(plan.focus))[0]
+    if misfit < _EXPLAINS * survey.sureness * stated_misfit:
         return measured.noting(
             f"The pictures' blur is {gain:.2g} times what the lens settings give."
         )

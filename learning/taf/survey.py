@@ -5,6 +5,7 @@ blur changes at all, how fast, where each frame is focused, and how deep the sce
 """
 
 import itertools
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -17,6 +18,7 @@ from imaging.tone import LUMINANCE
 _SIGMAS_PX = (0.6, 1.2, 2.4, 4.8)
 _TILE_PX, _TILES, _TRIALS = 16, 300, 49
 _DIAMETERS = np.arange(0, 128, 0.125)
+_DETAIL = 20.0  # times the estimated noise, which bright frames exceed several times
 _FLOOR = 0.004  # of a band's energy outlives any blur: leaks from neighbours, and stray light
 
 
@@ -57,8 +59,12 @@ class Survey:
 
     def _costs(self, blur_px: np.ndarray) -> np.ndarray:
         """Each tile's misfit (trials, tiles) for diameters (trials, frames, 1)."""
-        residuals = self._centred(self.energy - _fading(blur_px))
-        return np.einsum("dftb,ftb->dt", np.sqrt(residuals**2 + 0.01), self.weight)
+        fading = _fading(blur_px)
+        residuals = self._centred(self.energy - fading)
+        # Frames that show the same detail are not explained by a blur that leaves none in any.
+        sharpest = (fading + np.float32(math.log(_FLOOR)) * (self.weight < 0.1)).max(1)
+        wiped = 0.25 * (-sharpest - 3).clip(0, 2.5) * self.weight.sum(0)
+        return np.einsum("dftb,ftb->dt", np.sqrt(residuals**2 + 0.01), self.weight) + wiped.sum(-1)
 
     def place(
         self, focus: np.ndarray, slope: np.ndarray, trials: np.ndarray
@@ -70,6 +76,12 @@ class Survey:
     @property
     def has_detail(self) -> bool:
         return bool((self.weight[..., 1:] > 0.1).any())
+
+    @property
+    def sureness(self) -> float:
+        """From 0, where few tiles show detail in two frames, towards 1."""
+        compared = float(self.weight.sum() - self.weight.max(0).sum())
+        return compared / (compared + 100)
 
     def misfit_without_blur(self) -> float:
         return float(self._costs(np.zeros((1, 1, 1))).sum() / self.weight.sum())
@@ -141,7 +153,9 @@ def survey(frames: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> Surve
     rows = np.repeat(np.arange(len(usable[0])), usable[0].shape[1])
     energy, floor = (np.reshape(x, (len(x), -1, len(_SIGMAS_PX) - 1)) for x in (energies, floors))
     clean = np.reshape(usable, (len(usable), -1, 1))
-    weight = clean * (energy / (energy + 4 * floor)) ** 2 + 1e-6
+    # A plain tile's noise changes with the exposure as detail does with blur, so it has no say.
+    detailed = 1 / (1 + (_DETAIL / (clean * energy / floor + 1e-3).max(0)) ** 4)
+    weight = clean * detailed / detailed.max() * (energy / (energy + 4 * floor)) ** 2 + 1e-6
     worth = np.sort(weight[..., 1], 0)[-2] * (
         1 + 0.02 * np.log((energy / floor + 1e-3)[..., 0].max(0))
     )
