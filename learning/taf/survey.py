@@ -18,8 +18,8 @@ from imaging.tone import LUMINANCE
 _SIGMAS_PX = (0.6, 1.2, 2.4, 4.8)
 _TILE_PX, _TILES, _TRIALS = 16, 300, 49
 _DIAMETERS = np.arange(0, 128, 0.125)
-_LEAK = 0.3  # of a tile's energy may come from clipped pixels
 _DETAIL = 20.0  # times the estimated noise, which bright frames exceed several times
+_LEAK = 0.3  # of a tile's energy may come from clipped pixels
 _FLOOR = 0.004  # of a band's energy outlives any blur: leaks from neighbours, and stray light
 
 
