@@ -1,16 +1,13 @@
 """The `afterlens` command. Each subcommand imports its heavy libraries when it runs."""
 
 import argparse
-import ctypes
-import platform
 import sys
 from collections.abc import Sequence
 
+from afterlens.startup import tune_process
 from imaging.errors import InputError, exit_status
 from imaging.folders import check_free
 from imaging.progress import ProgressConfig, reporter
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # glibc's malloc.h
 
 
 def _demo(arguments: argparse.Namespace) -> None:
@@ -82,19 +79,10 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def keep_freed_memory() -> None:
-    """glibc hands each large array back to the kernel, whose page faults then cost more than the
-    arithmetic on it."""
-    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
-
-
 def main(argv: Sequence[str] | None = None) -> None:
     def run() -> None:
         arguments = build_parser().parse_args(argv)
-        keep_freed_memory()
+        tune_process()
         arguments.run(arguments)
 
     sys.exit(exit_status(run))

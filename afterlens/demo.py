@@ -73,7 +73,9 @@ def run_demo(
         radiance = read_exr(stack.folder / TRUE_RADIANCE, "RGB")
         write_picture(folder / "true_radiance.png", tone_mapped(radiance, result.camera))
         write_picture(
-            folder / "true_depth.png", depth_colours(read_exr(stack.folder / TRUE_DEPTH, "Z"))
+            folder / "true_depth.png",
+            depth_colours(read_exr(stack.folder / TRUE_DEPTH, "Z")),
+            data=True,
         )
         (folder / "index.html").write_text(
             _page(stack, evaluate(stack, result), seconds, relit), encoding="utf-8"

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from afterlens.cli import keep_freed_memory
+from afterlens.startup import tune_process
 from imaging.errors import InputError, exit_status
 from imaging.folders import new_file
 from imaging.progress import json_lines
@@ -76,6 +76,6 @@ def preview(result: str, side_px: int, folder: str) -> None:
 
 
 if __name__ == "__main__":
-    keep_freed_memory()
+    tune_process()
     task = {f.__name__: f for f in (check, settings, animate, preview)}[sys.argv[1]]
     sys.exit(exit_status(lambda: task(**json.loads(sys.argv[2]))))

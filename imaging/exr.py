@@ -50,13 +50,15 @@ def write_exr_parts(
 
     shapes = [pixels.shape[:2] for channels in parts.values() for pixels in channels.values()]
     corner = np.max(shapes, 0)[::-1].astype(np.int32) - 1
+    coloured = any("RGB" in channels for channels in parts.values())
     header: dict[str, Any] = {
-        "compression": OpenEXR.ZIP_COMPRESSION,
+        # Noisy floats hardly shrink, whatever the time spent on them.
+        "compression": OpenEXR.PIZ_COMPRESSION if coloured else OpenEXR.RLE_COMPRESSION,
         "type": OpenEXR.scanlineimage,
         "displayWindow": (np.zeros(2, np.int32), corner),  # parts must agree on it
         "colorInteropID": "data",
     }
-    if not data and any("RGB" in channels for channels in parts.values()):
+    if coloured and not data:
         header |= {"chromaticities": REC709, "colorInteropID": "lin_rec709_scene"}
     contents = [
         OpenEXR.Part(dict(header), {k: stored(k, v) for k, v in channels.items()}, name)

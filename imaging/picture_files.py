@@ -37,7 +37,7 @@ def write_light(path: Path, light: np.ndarray, tone: ToneCurve) -> None:
     elif path.suffix.lower() == ".webp" and max(light.shape) > _MAX_WEBP_PX:
         raise InputError(f"WebP holds at most {_MAX_WEBP_PX} pixels a side: choose another type")
     else:
-        write_picture(path, tone.encode(light))
+        write_picture(path, tone.encode_bytes(light))
 
 
 def picture_size(path: Path) -> tuple[int, int]:

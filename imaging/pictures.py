@@ -101,6 +101,12 @@ def common_development(paths: Sequence[Path]) -> Development:
     raise InputError(f"{paths[0]} and {other.name} hold light on different scales: use one type")
 
 
+def shown_development(paths: Sequence[Path]) -> Development:
+    """For sRGB codes that compare with a render of these files' fit."""
+    are_raw = all(read_header(path).kind == "raw" for path in paths)
+    return common_development(paths) if are_raw else _AS_SHOWN
+
+
 def read_photo(path: Path, development: Development = _AS_SHOWN) -> Photo:
     """The picture the right way up, in sRGB's primaries.
 
@@ -142,10 +148,12 @@ def _padding(codes: np.ndarray) -> np.ndarray | None:
 
 
 def write_picture(path: Path, codes: np.ndarray, data: bool = False) -> None:
-    """Write grey or RGB codes on 0..1 with 8 bits, in the format that the name ends in.
+    """Write grey or RGB codes, on 0..1 or as bytes, with 8 bits in the name's format.
 
     RGB is tagged as sRGB, unless it is `data` such as normals. Nothing else is recorded.
     """
-    image = Image.fromarray(cv2.convertScaleAbs(codes.clip(min=0), alpha=255))
+    if codes.dtype != np.uint8:
+        codes = cv2.convertScaleAbs(codes.clip(min=0), alpha=255)
+    image = Image.fromarray(codes)
     profile = colour.srgb_profile() if codes.ndim == 3 and not data else None
     image.save(path, icc_profile=profile, compress_level=1, quality=95, subsampling=0)

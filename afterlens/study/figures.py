@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from matplotlib.figure import Figure
 
 from afterlens.study.tables import grouped
@@ -15,7 +14,7 @@ from imaging.stack import TRUE_DEPTH
 from imaging.tone import CODES, LUMINANCE, ToneCurve, reinhard, srgb_encode
 from learning.hdr_metrics import PEAK_NITS, pu21
 from learning.taf.config import Shot
-from learning.taf.disk import disk_taps, reach_px
+from learning.taf.disk import disk_array, reach_px
 from learning.taf.evaluate import INNER
 from learning.taf.render import blur_map, settings_for
 
@@ -85,7 +84,7 @@ def kernel_figure(outcome: Outcome) -> Figure:
         axes["M"].annotate(
             name, (x, y), ha="center", va="center", bbox={"boxstyle": "circle", "fc": "w"}
         )
-        taps = disk_taps(torch.tensor(diameter), reach).numpy()
+        taps = np.pad(disk_array(diameter), reach - reach_px(diameter))
         _show(axes[name], taps, f"{name}: {diameter:.2f} px", cmap="gray")
         _show(axes[name.upper()], distance <= diameter / 2, "Discrete", cmap="gray")
     return figure

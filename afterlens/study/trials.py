@@ -96,7 +96,7 @@ class Bench:
             alone, export = dataclasses.replace(stack, novel=()), folder / "hdr-vdp"
             figures = evaluate(alone, result, self.solver.device, self.config.cvvdp, export)
         try:
-            return figures | predicted(stack.novel, result, self.solver.device)
+            return figures | predicted(stack, result, self.solver.device)
         except InputError as error:  # such as a depth so wrong that its blur is past the limit
             return figures | {"refused": str(error)}
 

@@ -65,7 +65,9 @@ def decode(path: Path) -> Stored:
 
     primaries = colour.checked_primaries(_primaries(part.header), path)
     if {"R", "G", "B"} <= set(names):
-        light = cv2.merge([plane(name) for name in "RGB"])
+        light = np.empty((*size[::-1], 3), np.float32)
+        for channel, name in enumerate("RGB"):
+            cv2.insertChannel(plane(name), light, channel)
     elif "RY" in names and "BY" in names:  # (R - Y) / Y and (B - Y) / Y, at half the size
         grey, weights = plane("Y"), colour.to_xyz(primaries)[1].tolist()
         red, blue = (plane("RY") + 1) * grey, (plane("BY") + 1) * grey

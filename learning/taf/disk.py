@@ -43,6 +43,11 @@ def disk_taps(diameter_px: Tensor, reach: int) -> Tensor:
     return _soft_disk(diameter / 2 + correction, reach)
 
 
+@cache
+def disk_array(diameter_px: float) -> np.ndarray:
+    return disk_taps(torch.tensor(diameter_px), reach_px(diameter_px)).numpy()
+
+
 def reach_px(diameter_px: Tensor | float) -> int:
     """How far the widest of these kernels reaches from its centre."""
     return max(1, math.ceil(float(torch.as_tensor(diameter_px).detach().abs().max()) / 2))

@@ -1,14 +1,15 @@
 """Scoring a result against a stack's truth, and against frames that the fit never saw."""
 
-from collections.abc import Sequence
+import dataclasses
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from imaging.development import Development
 from imaging.errors import InputError
 from imaging.exr import read_exr
-from imaging.pictures import read_header, read_photo
+from imaging.pictures import read_header, read_photo, shown_development
 from imaging.refocus import Result
 from imaging.stack import TRUE_DEPTH, TRUE_RADIANCE, Frame, Stack
 from imaging.tone import reinhard, srgb_encode
@@ -44,8 +45,9 @@ def evaluate(
         raise InputError(f"{stack.folder} has no {TRUE_RADIANCE} to compare with")
     if (stack.folder / TRUE_DEPTH).is_file() and result.depth_kind != "none":
         figures |= _depth_figures(_truth(stack, result, TRUE_DEPTH, "Z"), result)
-    left_out = [*stack.novel, *(f for f in stack.frames if f.path.name not in fitted)]
-    figures |= predicted(left_out, result, device)
+    inputs = tuple(frame for frame in stack.frames if frame.path.name in fitted)
+    left_out = (*stack.novel, *(frame for frame in stack.frames if frame not in inputs))
+    figures |= predicted(dataclasses.replace(stack, frames=inputs, novel=left_out), result, device)
     if len(figures) == 1:
         raise InputError(
             f"{stack.folder} has no truth and no frames left out: fit it with --leave-out first"
@@ -53,11 +55,12 @@ def evaluate(
     return figures
 
 
-def predicted(frames: Sequence[Frame], result: Result, device: Device) -> dict[str, Any]:
-    """How well the result gives frames that it was not fitted on."""
-    scores = [_frame_figures(frame, result, device) for frame in frames]
-    if not scores:
+def predicted(stack: Stack, result: Result, device: Device) -> dict[str, Any]:
+    """How well the fit of a stack gives its `novel` frames."""
+    if not stack.novel:
         return {}
+    development = shown_development([frame.path for frame in stack.frames or stack.novel])
+    scores = [_frame_figures(frame, development, result, device) for frame in stack.novel]
     means = {f"novel_{key}": float(np.mean([s[key] for s in scores])) for key in ("psnr", "ssim")}
     return means | {"novel": scores}
 
@@ -110,12 +113,14 @@ def _depth_figures(truth: np.ndarray, result: Result) -> dict[str, float]:
     return depth_errors(truth, found)
 
 
-def _frame_figures(frame: Frame, result: Result, device: Device) -> dict[str, Any]:
+def _frame_figures(
+    frame: Frame, development: Development, result: Result, device: Device
+) -> dict[str, Any]:
     if result.depth_kind == "relative" or (result.depth_kind == "metric" and not frame.focus_m):
         raise InputError(f"{frame.path} cannot be predicted without focus distances")
     shot = Shot(frame.focus_m, f_number=frame.f_number, ev=frame.ev)
-    found = np.rint(result.camera.tone.encode(render(result, shot, device)) * 255) / np.float32(255)
-    photo = read_photo(frame.path)
+    found = result.camera.tone.encode_bytes(render(result, shot, device)) / np.float32(255)
+    photo = read_photo(frame.path, development)
     truth = photo.codes / np.float32(photo.white)
     data = np.ones(truth.shape[:2], bool) if photo.blank is None else ~photo.blank
     truth[~data] = found[~data]

@@ -118,8 +118,9 @@ def predict(result: Result, inputs: Sequence[Frame], frame: Frame, device: Devic
     nearest = srgb_encode(
         srgb_decode(codes) * np.float32(2 ** ((frame.ev or 0) - (source.ev or 0)))
     )
-    found = result.camera.tone.encode(render(result, shot_of(frame), device))
-    found = np.rint(found * 255) / np.float32(255)
+    found = result.camera.tone.encode_bytes(render(result, shot_of(frame), device)) / np.float32(
+        255
+    )
     data &= known
     truth[~data], nearest[~data] = found[~data], found[~data]
     pictures = {

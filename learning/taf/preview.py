@@ -1,14 +1,11 @@
 """A quick, approximate refocus of a small picture, for sliders."""
 
-from functools import cache
-
 import cv2
 import numpy as np
-import torch
 
 from imaging.refocus import Result
 from learning.taf.config import Shot
-from learning.taf.disk import disk_taps, reach_px
+from learning.taf.disk import disk_array
 from learning.taf.render import blur_map, reframed, settings_for, view_matrix
 from learning.taf.resize import resized
 
@@ -19,11 +16,6 @@ _WIDEST_PX = 6.0  # a wider disk is drawn on a smaller picture
 def reduced(result: Result, side_px: int) -> Result:
     """The result with its longer side at most `side_px`."""
     return resized(result, round(result.window[2] * min(1, side_px / max(result.window[2:]))))
-
-
-@cache
-def _disk(diameter_px: float) -> np.ndarray:
-    return disk_taps(torch.tensor(diameter_px), reach_px(diameter_px)).numpy()
 
 
 def _resized(picture: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -61,7 +53,7 @@ def quick_defocus(radiance: np.ndarray, blur_px: np.ndarray) -> np.ndarray:
         while diameter > _WIDEST_PX and len(picture) > len(colours) // 32:
             picture = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
             diameter /= 2
-        return cv2.filter2D(picture, -1, _disk(diameter)) if index else picture
+        return cv2.filter2D(picture, -1, disk_array(diameter)) if index else picture
 
     far, near = int(np.floor(number.min())), int(np.ceil(number.max()))
     behind = before = None

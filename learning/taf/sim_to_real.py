@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from imaging.errors import InputError
-from imaging.pictures import read_header, read_photo
+from imaging.pictures import read_header, read_photo, shown_development
 from imaging.progress import Progress, silent
 from imaging.refocus import Result
 from imaging.sensor import Sensor
@@ -76,7 +76,8 @@ def _completed(stack: Stack, whole: Result) -> tuple[Stack, list[str]]:
 def _compare(stack: Stack, whole: Result, lights: list[np.ndarray]) -> list[Comparison]:
     """`lights` are the fitted scene at the frames' settings, without noise."""
     rng, fitted = np.random.default_rng(0), whole.camera.frames
-    photos = (read_photo(frame.path) for frame in stack.frames)
+    development = shown_development([frame.path for frame in stack.frames])
+    photos = (read_photo(frame.path, development) for frame in stack.frames)
     real_noise = code_noise(photo.codes / np.float32(photo.white) for photo in photos)
     low, high = (
         255
