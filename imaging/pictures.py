@@ -1,5 +1,6 @@
 """Reading photographs of any type, and writing pictures. Never loaded inside Blender."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -156,4 +157,11 @@ def write_picture(path: Path, codes: np.ndarray, data: bool = False) -> None:
         codes = cv2.convertScaleAbs(codes.clip(min=0), alpha=255)
     image = Image.fromarray(codes)
     profile = colour.srgb_profile() if codes.ndim == 3 and not data else None
-    image.save(path, icc_profile=profile, compress_level=1, quality=95, subsampling=0)
+    image.save(
+        path,
+        icc_profile=profile,
+        compress_level=1,
+        compress_type=zlib.Z_RLE,
+        quality=95,
+        subsampling=0,
+    )

@@ -1,6 +1,7 @@
 """A fitted stack as a folder. Never loaded inside Blender."""
 
 import dataclasses
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,8 @@ def save_result(result: Result, out: Path) -> None:
     radiance, depth = result.framed(result.radiance), result.framed(result.depth)
     camera = dataclasses.asdict(result.camera)
     camera["tone"] = result.camera.tone.linear.round(9).T.tolist()
-    with new_folder(out) as folder:
+    with new_folder(out) as folder, ThreadPoolExecutor(1) as pool:
+        for_the_eye = pool.submit(_write_previews, result, folder)
         write_exr(folder / "all_in_focus.exr", "RGB", radiance)
         write_exr(folder / "depth.exr", "Z", depth)
         surround = {
@@ -46,10 +48,7 @@ def save_result(result: Result, out: Path) -> None:
         }
         if surround:
             write_exr_parts(folder / "surround.exr", surround)
-        grey = cv2.convertScaleAbs(result.confidence, alpha=255)
-        (folder / "confidence.png").write_bytes(cv2.imencode(".png", grey)[1].tobytes())
-        write_picture(folder / "preview.png", tone_mapped(shrunk(radiance), result.camera))
-        write_picture(folder / "depth.png", depth_colours(shrunk(depth)), data=True)
+        for_the_eye.result()
         if result.fields:
             (folder / FIELDS).write_bytes(result.fields)
         content = {
@@ -60,6 +59,14 @@ def save_result(result: Result, out: Path) -> None:
             "camera": camera,
         }
         write_manifest(folder / MANIFEST, FORMAT, VERSION, content)
+
+
+def _write_previews(result: Result, folder: Path) -> None:
+    radiance, depth = (shrunk(result.framed(plane)) for plane in (result.radiance, result.depth))
+    grey = cv2.convertScaleAbs(result.confidence, alpha=255)
+    (folder / "confidence.png").write_bytes(cv2.imencode(".png", grey)[1].tobytes())
+    write_picture(folder / "preview.png", tone_mapped(radiance, result.camera))
+    write_picture(folder / "depth.png", depth_colours(depth), data=True)
 
 
 def load_result(folder: Path) -> Result:

@@ -67,7 +67,7 @@ class Margin:
 
     def __init__(self, shape: tuple[int, ...], reach: int) -> None:
         self._height, self._width = shape[-2:]
-        self.shape = tuple(2 * cv2.getOptimalDFTSize((n + 1) // 2 + reach) for n in shape[-2:])
+        self.shape = tuple(8 * cv2.getOptimalDFTSize((n + 2 * reach + 7) // 8) for n in shape[-2:])
         self._top = (self.shape[0] - self._height) // 2
         self._left = (self.shape[1] - self._width) // 2
 

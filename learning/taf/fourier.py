@@ -13,7 +13,7 @@ from torch import Tensor
 
 from learning.taf.tiles import each
 
-_CACHED = 2**16  # values in a plane, up to which torch is as quick
+_CACHED = 70000  # values in a plane, up to which torch is as quick
 
 
 def frequencies(shape: tuple[int, ...], like: Tensor) -> tuple[Tensor, Tensor]:

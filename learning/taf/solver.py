@@ -49,7 +49,9 @@ def solve(
     progress("estimating depth", 0)
     views = calibration.views(chosen, device)
     # Calibration needs only a rough depth map, which half the size gives where blur is wide.
-    wide = float(views.optics.slope.mean() * (planes[-1] - planes[0])) > _WIDE_PX
+    # Frames that were much reduced have so little noise that half as wide will do.
+    span_px = float(views.optics.slope.mean() * (planes[-1] - planes[0]))
+    wide = span_px > _WIDE_PX / (2 if calibration.frames.factor > 2 else 1)
     rough = networks.depth.estimate(sweep(views.halved() if wide else views, planes), planes)
     dioptres = functional.interpolate(
         rough.dioptres[None, None], views.seen.shape[-2:], mode="bilinear"

@@ -19,7 +19,7 @@ from learning.taf.tiles import Tile, around, each, halved, tiles, within
 
 _TILE_PX = 238  # even; with its margins, 256 at most
 _EDGE_PX = 1.5  # the least step in blur that counts as a depth edge
-_STEP_PX, _STEP_SHARE = 0.8, 0.15  # layers differ by this much blur, or this share of it
+_STEP_PX, _STEP_SHARE = 1.0, 0.15  # layers differ by this much blur, or this share of it
 _WIDEST_PX = 16.0  # the layer at or just past this is the last at full size
 _FAR, _NEAR = -1, 1
 

@@ -50,13 +50,19 @@ class Views:
         if self.ev.max() - self.ev.min() > 0.7:
             return self
         noise = functional.avg_pool2d(self.noise, 8, ceil_mode=True)
-        # Blur spreads a clipped highlight without dimming it, which is no change of the light.
+        cells = functional.avg_pool2d(self.radiance, 8, ceil_mode=True)
+
+        def change(counted: Tensor) -> Tensor:
+            coarse = smooth(counted * cells, 4).clamp(min=0) / (smooth(counted, 4) + 1e-3)
+            drift = coarse.median(0).values - coarse
+            drifts = (drift / noise).abs().flatten(1).quantile(0.75, dim=1) > 1.5
+            return drift * drifts[:, None, None, None] / (coarse + 3 * noise)
+
+        # Blur spreads a clipped highlight without dimming it, and spills light past any mask of
+        # it. Neither is a change of the light, so only what shows with and without one counts.
         clear = 1 - functional.max_pool2d(self.clipped.amax((0, 1))[None], 8, ceil_mode=True)
-        coarse = smooth(clear * functional.avg_pool2d(self.radiance, 8, ceil_mode=True), 4)
-        coarse = coarse.clamp(min=0) / (smooth(clear, 4) + 1e-3)
-        drift = coarse.median(0).values - coarse
-        drift *= ((drift / noise).abs().flatten(1).quantile(0.75, dim=1) > 1.5)[:, None, None, None]
-        gain = 1 + drift / (coarse + 3 * noise)
+        whole, masked = change(torch.ones_like(clear)), change(clear)
+        gain = 1 + whole.clamp(masked.clamp(max=0), masked.clamp(min=0))
         gain = functional.interpolate(gain, self.radiance.shape[-2:], mode="bilinear")
         return dataclasses.replace(self, radiance=self.radiance * gain)
 
