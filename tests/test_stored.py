@@ -1,12 +1,18 @@
 """What a released version wrote must open whole. Add to `stored`, and never change it."""
 
+import dataclasses
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from afterlens.study.config import StudyConfig
+from afterlens.study.run import run_studies
+from afterlens.study.tables import tables
+from afterlens.study.trials import Outcome, Trial
 from imaging.display import Display
+from imaging.folders import read_manifest
 from imaging.open_lights import open_lights
 from imaging.open_stack import open_stack
 from imaging.refocus_files import load_result, save_result
@@ -19,6 +25,7 @@ from learning.relight.config import ModelConfig, TrainConfig
 from learning.relight.patterns import display_light
 from learning.relight.train import train_model
 from learning.taf.evaluate import evaluate
+from learning.taf.resize import resized
 from synthgen.audit import check
 from synthgen.recipe import load_recipe
 
@@ -86,3 +93,20 @@ def test_a_training_run_of_the_papers_method_version_1(tmp_path):
 def test_a_recipe():
     recipe = load_recipe(STORED / "recipe-1.toml")
     assert (recipe.kind, recipe.count, recipe.settings()["lighting"]) == ("taf", 10, "mixed")
+
+
+def test_fields_version_1_still_enlarge_their_result():
+    result = load_result(STORED / "result-fields-1")
+    large = resized(dataclasses.replace(result, radiance=0 * result.radiance), 216)
+    assert large.framed(large.radiance)[1::3, 1::3] == pytest.approx(
+        result.framed(result.radiance), rel=2e-3
+    )
+
+
+def test_a_study_version_1_is_continued_and_tabulated(tmp_path):
+    study = shutil.copytree(STORED / "study-1", tmp_path / "study")
+    assert run_studies([], study, StudyConfig(size=(288, 192), samples=24)) == {}
+    figures = read_manifest(next(study.glob("fits/*/figures.json")), "afterlens.study", 1)
+    assert "| F_M | 31.48 |" in tables(
+        "sampling", [Outcome(Trial("", "F_M", None), study, figures)]
+    )
