@@ -10,6 +10,7 @@ from hardware.camera import nearest
 from hardware.config import MAX_FOCUS_PLANES, StackPlanConfig
 from imaging.errors import InputError
 from imaging.optics import Lens
+from imaging.sampling import exposure_levels
 
 # As shares of the picture's width: the blur across the scene that the solver was trained around,
 # and the most that any depth may have in its sharpest frame. Together they give five planes.
@@ -28,12 +29,6 @@ class Planned:
     @property
     def middle_f_number(self) -> float:
         return self.f_number * 2 ** ((self.ev - self.longer) / 2)
-
-
-def _spread(count: int) -> np.ndarray:
-    """Even steps on -0.5..0.5, ordered so that neighbours differ: 0, ½, -½ and so on."""
-    stride = next(n for n in range(math.ceil(0.4 * count), count + 1) if math.gcd(n, count) == 1)
-    return np.linspace(-0.5, 0.5, count)[(count // 2 + stride * np.arange(count)) % count]
 
 
 def plan_stack(
@@ -73,7 +68,8 @@ def plan_stack(
             float(1 / dioptres) if dioptres > 0 else math.inf, aperture, ev, longer, novel
         )
 
-    planes, changes = np.linspace(near, far, count), (config.stops * _spread(count)).tolist()
+    planes = np.linspace(near, far, count)
+    changes = (config.stops * np.linspace(-0.5, 0.5, count)[exposure_levels(count)]).tolist()
     thirds = (-config.stops / 2, 0, config.stops / 2)
     frames = []
     for dioptres, change in zip(planes, changes, strict=True):

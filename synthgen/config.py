@@ -14,12 +14,12 @@ from imaging.light_set import MAX_LIGHTS
 from imaging.optics import Breathing
 from imaging.options import option
 from imaging.rig_file import read_rig_file
+from imaging.sampling import BEST_PATTERN, Pattern
 from imaging.stack import MAX_FRAMES, MAX_PIXELS
 from imaging.tone import ToneName
 
 Lighting = Literal["even", "hdr", "mixed"]
 Sampling = Literal["sweep", "grid", "F_S", "F_M", "F_L", "F_V", "n-rooks"]
-Pattern = Literal["falling", "rising", "zigzag", "peak"]
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class StackConfig:
     sampling: Sampling = option(
         "sweep", "a focus sweep, the TAF paper's grid, one of its sections, or n-rooks in it"
     )
-    pattern: Pattern = option("zigzag", "how exposure runs through a section, from near to far")
+    pattern: Pattern = option(BEST_PATTERN, "how exposure runs through a section, from near to far")
     blur_step_px: float = option(
         2.0, "pixels more blur a frame, which the automatic f-number gives", flag="blur-step"
     )

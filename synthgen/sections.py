@@ -10,8 +10,9 @@ from typing import get_args
 import numpy as np
 
 from imaging.errors import InputError
+from imaging.sampling import Pattern, exposure_levels
 from imaging.tone import LUMINANCE, srgb_decode
-from synthgen.config import Pattern, Sampling, StackConfig
+from synthgen.config import Sampling, StackConfig
 
 SIDE = StackConfig.frames
 Point = tuple[int, int, int]
@@ -31,17 +32,6 @@ def exposure_bounds(radiance: np.ndarray) -> tuple[float, float]:
     return float(np.clip(dark, bright - _MOST_STOPS, bright - _LEAST_STOPS)), float(bright)
 
 
-def _levels(pattern: Pattern, side: int) -> list[int]:
-    """The exposure at each focus. Every exposure is taken once."""
-    rising = list(range(side))
-    return {
-        "rising": rising,
-        "falling": rising[::-1],
-        "zigzag": [side - 1 - i // 2 if i % 2 == 0 else i // 2 for i in rising],
-        "peak": rising[::2] + rising[1::2][::-1],
-    }[pattern]
-
-
 def points(
     sampling: Sampling, pattern: Pattern, side: int, rng: np.random.Generator
 ) -> list[Point]:
@@ -52,7 +42,7 @@ def points(
     fixed = {"F_S": 0, "F_M": side // 2, "F_L": side - 1}
     return [
         (focus, fixed.get(sampling, side - 1 - level), level)
-        for focus, level in enumerate(_levels(pattern, side))
+        for focus, level in enumerate(exposure_levels(side, pattern))
     ]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from afterlens.study.trials import Bench, Trial
 from imaging.errors import InputError
 from imaging.open_stack import open_stack
+from imaging.sampling import BEST_PATTERN
 from imaging.stack import SECTIONS, Frame, Stack, StackOptions
 from learning.taf import leave_out
 from synthgen.inputs import rgbd_folders
@@ -77,14 +78,16 @@ def fusion(bench: Bench) -> Iterator[Trial]:
     for scene, grid in _grids(bench).items():
         yield Trial(scene, "HDR fusion", _at(grid, [(0, SIDE - 1, e) for e in steps]))
         yield Trial(scene, "Varying aperture", _at(grid, [(0, SIDE - 1 - e, e) for e in steps]))
-        yield Trial(scene, "F_M", _at(grid, sections(SIDE, np.random.default_rng(0))["F_M-zigzag"]))
+        yield Trial(
+            scene, "F_M", _at(grid, sections(SIDE, np.random.default_rng(0))[f"F_M-{BEST_PATTERN}"])
+        )
 
 
 def frames(bench: Bench) -> Iterator[Trial]:
     stacks = {
         "2 frames": [(0, 2, 3), (3, 2, 1)],
         "3 frames": [(0, 2, 4), (2, 2, 0), (4, 2, 2)],
-        "5 frames": sections(SIDE, np.random.default_rng(0))["F_M-zigzag"],
+        "5 frames": sections(SIDE, np.random.default_rng(0))[f"F_M-{BEST_PATTERN}"],
     }
     for scene, grid in _grids(bench).items():
         for name, points in stacks.items():
