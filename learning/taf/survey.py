@@ -5,7 +5,6 @@ blur changes at all, how fast, where each frame is focused, and how deep the sce
 """
 
 import itertools
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -60,12 +59,8 @@ class Survey:
 
     def _costs(self, blur_px: np.ndarray) -> np.ndarray:
         """Each tile's misfit (trials, tiles) for diameters (trials, frames, 1)."""
-        fading = _fading(blur_px)
-        residuals = self._centred(self.energy - fading)
-        # Frames that show the same detail are not explained by a blur that leaves none in any.
-        sharpest = (fading + np.float32(math.log(_FLOOR)) * (self.weight < 0.1)).max(1)
-        wiped = 0.25 * (-sharpest - 3).clip(0, 2.5) * self.weight.sum(0)
-        return np.einsum("dftb,ftb->dt", np.sqrt(residuals**2 + 0.01), self.weight) + wiped.sum(-1)
+        residuals = self._centred(self.energy - _fading(blur_px))
+        return np.einsum("dftb,ftb->dt", np.sqrt(residuals**2 + 0.01), self.weight)
 
     def place(
         self, focus: np.ndarray, slope: np.ndarray, trials: np.ndarray
