@@ -64,7 +64,7 @@ def run_demo(
         save_result(result, folder / "result")
 
         wide = result.camera.typical("f_number") / 2
-        pull = sweep_shots(result, Shot(f_number=wide, ev=-1.0), Sweep(frames=24))
+        pull = sweep_shots(result, Shot(f_number=wide, ev=-2.0), Sweep(frames=24))
         render_frames(result, pull, folder / "pull", progress=part(progress, 0.92, 0.99))
         _animate(folder / "pull", there_and_back=True)
         render_file(
