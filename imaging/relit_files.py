@@ -2,6 +2,8 @@
 
 import dataclasses
 import tokenize
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +27,25 @@ def write_relit_manifest(relit: Relit, folder: Path) -> None:
         "notes": relit.notes,
     }
     write_manifest(folder / MANIFEST, FORMAT, VERSION, content)
+
+
+@contextmanager
+def field_writer(
+    folder: Path, height: int, width: int
+) -> Iterator[Callable[[int, np.ndarray], None]]:
+    """A function that stores the field's rows from a given one on, so that it is never whole in
+    memory."""
+    with (folder / FIELD).open("wb") as file:
+        header = {"descr": "<f4", "fortran_order": False, "shape": (PLANES, height, width)}
+        np.lib.format.write_array_header_1_0(file, header)
+        start = file.tell()
+
+        def write(top: int, band: np.ndarray) -> None:
+            for index, plane in enumerate(band):
+                file.seek(start + 4 * width * (index * height + top))
+                file.write(np.ascontiguousarray(plane, "<f4").data)
+
+        yield write
 
 
 def load_relit(folder: Path) -> Relit:

@@ -20,6 +20,7 @@ from imaging.relight_render import relight
 from imaging.relight_shots import Lamp
 from imaging.relit_files import load_relit
 from learning.datasets import LightSetDataset
+from learning.relight import encode
 from learning.relight.apply import apply, load_any
 from learning.relight.config import ModelConfig, TrainConfig
 from learning.relight.patterns import display_light
@@ -110,3 +111,11 @@ def test_a_study_version_1_is_continued_and_tabulated(tmp_path):
     assert "| F_M | 31.48 |" in tables(
         "sampling", [Outcome(Trial("", "F_M", None), study, figures)]
     )
+
+
+def test_a_field_written_in_bands_is_the_stored_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(encode, "_TILE_PX", 8)
+    model = ModelConfig(model=STORED / "relight-model-1.safetensors")
+    apply(STORED / "dataset-1/00000", tmp_path / "r", model)
+    stored, fresh = (load_relit(p).planes for p in (STORED / "relight-result-1", tmp_path / "r"))
+    assert fresh == pytest.approx(stored, rel=1e-3, abs=1e-3)

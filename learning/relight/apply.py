@@ -19,13 +19,13 @@ from imaging.pattern_photos import mix_photographs, read_photographs, set_around
 from imaging.pictures import write_picture
 from imaging.progress import Progress, part, silent
 from imaging.reflectance import PLANES
-from imaging.relit import Light, render
-from imaging.relit_files import FIELD, write_relit_manifest
+from imaging.relit import Light, Relit, render
+from imaging.relit_files import field_writer, write_relit_manifest
 from imaging.rig import Rig, difference, element_directions
 from imaging.tone import srgb_encode
 from learning.config import Device
 from learning.relight.config import ModelConfig, PhotoConfig, TrainConfig
-from learning.relight.encode import encode
+from learning.relight.encode import encode_bands
 from learning.relight.evaluate import check_rig
 from learning.relight.examples import view_rays
 from learning.relight.model import Model
@@ -105,26 +105,25 @@ def apply(
     view = view_rays(
         height, width, photos.view_deg if isinstance(model.rig, Display) else 0
     ).numpy()
-    with new_folder(out) as folder:
-        encoded = encode(
-            model, photos.light, view, photos.clipped, config.device, part(progress, 0, 0.9)
+    step, reduced = 1 + max(height, width) // 1600, []
+    with new_folder(out) as folder, field_writer(folder, height, width) as write:
+
+        def keep(top: int, band: np.ndarray) -> None:
+            write(top, band)
+            reduced.append(band[:, -top % step :: step, ::step].copy())
+
+        normals, albedo = encode_bands(
+            model, photos.light, view, photos.clipped, config.device, part(progress, 0, 0.9), keep
         )
         notes = photos.notes
         del photos
         progress("saving", 0.9)
-        relit = dataclasses.replace(encoded.relit, notes=notes)
-        np.save(folder / FIELD, relit.planes)
-        write_relit_manifest(relit, folder)
-        write_exr(folder / "albedo.exr", "RGB", encoded.albedo)
-        write_exr(folder / "normals.exr", "RGB", encoded.normals, data=True)
-        write_picture(
-            folder / "normals.png", encoded.normals.astype(np.float32) / 2 + 0.5, data=True
-        )
-        step = 1 + max(height, width) // 1600
-        small = dataclasses.replace(
-            relit, planes=np.ascontiguousarray(relit.planes[:, ::step, ::step])
-        )
-        preview = render(small, [Light(tuple(light_at(relit.rig, -0.5, 0.5)[0]))])
+        small = Relit(model.rig, model.span, np.hstack(reduced), model.pattern_share, notes)
+        write_relit_manifest(small, folder)
+        write_exr(folder / "albedo.exr", "RGB", albedo)
+        write_exr(folder / "normals.exr", "RGB", normals, data=True)
+        write_picture(folder / "normals.png", normals.astype(np.float32) / 2 + 0.5, data=True)
+        preview = render(small, [Light(tuple(light_at(model.rig, -0.5, 0.5)[0]))])
         write_picture(folder / "preview.png", srgb_encode(np.ascontiguousarray(preview)))
     progress("done", 1)
     return notes

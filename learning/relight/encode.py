@@ -1,6 +1,7 @@
 """From the photographs to a relightable picture, a tile at a time."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +26,6 @@ class Encoded:
     albedo: np.ndarray  # (height, width, 3): the matte picture, lit head-on
 
 
-@torch.inference_mode()
 def encode(
     model: Model,
     photos: np.ndarray,
@@ -36,9 +36,28 @@ def encode(
 ) -> Encoded:
     """Linear photographs (N, height, width, 3) less the black frame, in the patterns' order.
 
-    `rays` are from `view_rays`, and `clipped` (N, height, width) marks
-    where the sensor was full.
+    `rays` are from `view_rays`, and `clipped` (N, height, width) marks where the sensor was full.
     """
+    planes = np.empty((PLANES, *photos.shape[1:3]), np.float32)
+
+    def keep(top: int, band: np.ndarray) -> None:
+        planes[:, top : top + band.shape[1]] = band
+
+    surface = encode_bands(model, photos, rays, clipped, device, progress, keep)
+    return Encoded(Relit(model.rig, model.span, planes, model.pattern_share), *surface)
+
+
+@torch.inference_mode()
+def encode_bands(
+    model: Model,
+    photos: np.ndarray,
+    rays: np.ndarray,
+    clipped: np.ndarray | None,
+    device: str,
+    progress: Progress,
+    keep: Callable[[int, np.ndarray], None],
+) -> tuple[np.ndarray, np.ndarray]:
+    """The normals and the albedo. `keep` gets each band of the field, with its first row."""
     count, height, width, _ = photos.shape
     if count != len(model.patterns):
         raise InputError(f"the model needs {len(model.patterns)} photographs, not {count}")
@@ -48,9 +67,11 @@ def encode(
     brightness = float(level(pictures))
     if not brightness > 0:
         raise InputError("the photographs are black, or no brighter than the black frame")
-    full = torch.zeros(1).expand(count, height, width) if clipped is None else torch.tensor(clipped)
+    full = (
+        torch.zeros(1).expand(count, height, width) if clipped is None else torch.as_tensor(clipped)
+    )
     view = torch.from_numpy(rays)
-    planes = np.empty((PLANES, height, width), np.float32)
+    band = np.empty((PLANES, min(height, _TILE_PX), width), np.float32)
     surface = np.empty((height, width, 6), np.float16)
 
     corners = list(itertools.product(range(0, height, _TILE_PX), range(0, width, _TILE_PX)))
@@ -72,8 +93,9 @@ def encode(
         )
         colour = field[MATTE] / field[MATTE].mean(0) * extra[3].clamp(min=0)
         field[MATTE.start :] *= brightness
-        planes[:, y : y + _TILE_PX, x : x + _TILE_PX] = field.cpu()
+        band[:, : len(cut), x : x + _TILE_PX] = field.cpu()
         both = torch.cat([extra[:3], colour.clamp(0, 1e4)]).permute(1, 2, 0)
         surface[y : y + _TILE_PX, x : x + _TILE_PX] = both.half().cpu()
-    relit = Relit(model.rig, model.span, planes, model.pattern_share)
-    return Encoded(relit, surface[..., :3], surface[..., 3:] * np.float32(brightness))
+        if x + _TILE_PX >= width:
+            keep(y, band[:, : len(cut)])
+    return surface[..., :3], np.multiply(surface[..., 3:], brightness, dtype=np.float32)
