@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -54,10 +55,11 @@ def _render(arguments: argparse.Namespace) -> None:
     shot, sweep = from_arguments(Shot, arguments), from_arguments(Sweep, arguments)
     if sweep.frames > 1 and arguments.out.suffix[1:].isalpha():
         raise InputError(f"a sweep's --out is a folder, not {arguments.out.name}: see --format")
-    result = load_result(arguments.result)
-    from learning.taf.render import at_distance, render_file, render_frames, sweep_shots
-    from learning.taf.resize import resized
-
+    with ThreadPoolExecutor(1) as pool:  # on the other core, while torch loads
+        loading = pool.submit(load_result, arguments.result)
+        from learning.taf.render import at_distance, render_file, render_frames, sweep_shots
+        from learning.taf.resize import resized
+    result = loading.result()
     shots = sweep_shots(result, shot, sweep) if sweep.frames > 1 else [at_distance(result, shot)]
     if arguments.width is not None:
         result = resized(result, arguments.width)

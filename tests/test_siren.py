@@ -21,7 +21,7 @@ from learning.taf.disk import disk_taps
 from learning.taf.fit import fit
 from learning.taf.reduced import read_reduced, shrink
 from learning.taf.resize import resized
-from learning.taf.siren import objective, presets
+from learning.taf.siren import objective, presets, sines
 from learning.taf.siren.fields import Fields
 from learning.taf.siren.files import from_bytes
 from learning.taf.siren.perceptual import BLOCKS, Perceptual
@@ -258,3 +258,14 @@ def test_the_perceptual_term_is_vgg16s_first_layers(tmp_path):
     save_file({"other": a}, path)
     with pytest.raises(InputError, match="does not hold a VGG16"):
         Perceptual(str(path))
+
+
+def test_values_worked_out_again_give_the_same_gradients(monkeypatch):
+    siren, points = Siren(2, 3, Shape(8, 2)), torch.rand(3000, 2, requires_grad=True)
+    gradients = []
+    for kept in (10**6, 0):
+        monkeypatch.setattr(sines, "_KEPT_ROWS", kept)
+        gradients.append(
+            torch.autograd.grad(siren(points).square().sum(), [points, *siren.parameters()])
+        )
+    torch.testing.assert_close(*gradients)

@@ -22,7 +22,7 @@ from learning.taf.registration import similarity, translation, warp
 from learning.taf.tiled import defocus
 from learning.taf.tiles import Tile, by_bands
 
-MAX_BLUR_PX = 2000
+MAX_BLUR_PX, _LARGE_PX = 2000, 6e6
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,9 @@ def reframed(
     if quick:
         return warp(light, matrix, size, cv2.INTER_LINEAR) * gain
 
+    # Large photographs have too little of the finest detail to repay four times the taps.
+    kernel = cv2.INTER_LANCZOS4 if size[0] * size[1] < _LARGE_PX else cv2.INTER_CUBIC
+
     def band(tile: Tile) -> np.ndarray:
         """Resampled as square roots, highlights leave no dark ring."""
         top, bottom = tile[0].start, tile[0].stop
@@ -113,7 +116,7 @@ def reframed(
         first = min(max(first - 5, 0), len(light) - 1)
         moved = translation(0, -first) @ matrix @ translation(0, top)
         roots = cv2.sqrt(light[first : max(last + 6, first + 1)])
-        roots = warp(roots, moved, (size[0], bottom - top), cv2.INTER_LANCZOS4).clip(min=0)
+        roots = warp(roots, moved, (size[0], bottom - top), kernel).clip(min=0)
         return roots * roots * gain
 
     return by_bands(band, np.empty((*size[::-1], 3), np.float32))

@@ -5,10 +5,12 @@ import math
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from learning.taf.siren.presets import Shape
 
 OMEGA = 30.0
+_KEPT_ROWS = 2**15
 _CPU_ROWS = 2048  # a layer's values then stay in the cache
 
 
@@ -40,13 +42,20 @@ class Siren(nn.Module):
         first, *hidden, last = self._terms()
         kind = hidden_type or points.dtype
         hidden = [(weight.to(kind), bias.to(kind)) for weight, bias in hidden]
-        outputs = []
-        for rows in points.split(_CPU_ROWS if points.is_cpu else 2**18):
+
+        def plain(rows: Tensor) -> Tensor:
             values = functional.linear(rows, *first).sin().to(kind)
             for layer in hidden:
                 values = functional.linear(values, *layer).sin()
-            outputs.append(functional.linear(values.to(points.dtype), *last))
-        return torch.cat(outputs)
+            return functional.linear(values.to(points.dtype), *last)
+
+        def forgetful(rows: Tensor) -> Tensor:
+            return checkpoint(plain, rows, use_reentrant=False, preserve_rng_state=False)
+
+        # A whole frame's values fill gigabytes, so a CPU works them out again for the gradient.
+        large = points.is_cpu and len(points) > _KEPT_ROWS and torch.is_grad_enabled()
+        parts = points.split(_CPU_ROWS if points.is_cpu else 2**18)
+        return torch.cat(list(map(forgetful if large else plain, parts)))
 
     def jacobian(self, points: Tensor) -> Tensor:
         """(n, inputs, outputs), by carrying the derivatives forward through the layers."""
