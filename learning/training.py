@@ -48,7 +48,7 @@ def claim_run(out: Path, kind: str, settings: dict[str, Any]) -> None:
         with new_file(path) as staging:
             write_manifest(staging, kind, 1, settings)
     if read_manifest(path, kind, 1) != json.loads(json.dumps(settings)):
-        raise InputError(f"{out} holds a run with other settings: see {path.name}")
+        raise InputError(f"{out} holds a run with other settings: see {path.name}, or remove it")
 
 
 def _orthogonalise(update: Tensor) -> Tensor:

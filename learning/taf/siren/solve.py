@@ -44,9 +44,9 @@ def solve(
             return solve(
                 calibration, dataclasses.replace(config, checkpoint=Path(folder)), progress, show
             )
-    claim_run(config.checkpoint, "afterlens.taf-fit", _identity(calibration, config))
     device, preset = choose_device(config.device), PRESETS[config.preset]
     perceptual = Perceptual(config.perceptual).to(device) if config.perceptual else None
+    claim_run(config.checkpoint, "afterlens.taf-fit", _identity(calibration, config))
     paper, scene = config.preset == "paper", None
     if config.start == "fast" or (config.start == "auto" and not paper):
         calibration, scene = solver.solve(calibration, config, part(progress, 0, 0.02), show)
