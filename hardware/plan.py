@@ -1,5 +1,6 @@
 """Planning a stack from the lens and the scene's depth."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -69,10 +70,11 @@ def plan_stack(
         )
 
     planes = np.linspace(near, far, count)
-    changes = (config.stops * np.linspace(-0.5, 0.5, count)[exposure_levels(count)]).tolist()
+    levels = min(count, 5)  # a longer sweep repeats them, so that every depth gets dark and bright
+    changes = np.linspace(-0.5, 0.5, levels)[exposure_levels(levels)] * config.stops
     thirds = (-config.stops / 2, 0, config.stops / 2)
     frames = []
-    for dioptres, change in zip(planes, changes, strict=True):
+    for dioptres, change in zip(planes, itertools.cycle(changes.tolist())):
         settings = {
             "focus": [(0.0, 0.0)],
             "exposure": [(0.0, change)],

@@ -11,6 +11,7 @@ from afterlens.study.tables import tables
 from afterlens.study.trials import Outcome, Trial
 from imaging.exr import read_exr
 from imaging.open_stack import open_stack
+from imaging.refocus_files import load_result
 from learning.hdr_metrics import cvvdp_jod, pu21, pu21_psnr, pu21_ssim
 from learning.taf.config import FitConfig
 from learning.taf.fit import fit
@@ -62,8 +63,8 @@ def test_every_study_runs_and_resumes(afterlens, tmp_path, monkeypatch):
     assert [t["condition"] for t in found["sampling"]] == ["F_S", "F_M", "F_L", "F_V", "n-rooks"]
     assert all(len(t["novel"]) == 10 for t in found["sampling"])
     assert [t["depth"] for t in found["fusion"][::2]] == ["none", "metric"]
-    by_name = {t["condition"]: t for t in found["breathing"]}
-    assert by_name["Thin lens, flow"]["psnr"] > by_name["Thin lens, no flow"]["psnr"] + 1
+    with_flow, without = (load_result(out / t["fit"] / "result") for t in found["breathing"][-2:])
+    assert with_flow.camera.frames[-1].scale < without.camera.frames[-1].scale == 1
     assert all((out / f"{name}.png").stat().st_size > 5000 for name in STUDIES)
 
     trial = found["tone"][0]

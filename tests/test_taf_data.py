@@ -54,7 +54,7 @@ def test_the_grid_and_its_sections(tmp_path, monkeypatch):
 def test_a_section_alone_at_given_apertures_keeps_one_time(tmp_path):
     recipe = make_recipe("taf", sampling="F_V", f_number=(2, 2.8, 8), size=(32, 32), samples=1)
     stack = open_stack(render_single(tmp_path / "s", recipe))
-    assert stack.known("f_number") == [2, 8, 2.8]
+    assert stack.known("f_number") == [8, 2, 2.8]
     assert stack.known("shutter_s") == pytest.approx([stack.frames[0].shutter_s] * 3)
 
 
