@@ -26,7 +26,7 @@ class StudyConfig:
     size: tuple[int, int] = option((384, 256), "width and height")
     samples: int = option(64, "Cycles samples a pixel")
     patterns: int = option(4, "sampling: how many of the four patterns")
-    photos: tuple[Path, ...] = option((), "sampling: real grids for Table 1, as `capture` takes")
+    photos: tuple[Path, ...] = option((), "sampling: real grids for Table 1, from `capture taf`")
     rgbd: Path | None = option(None, "rgbd: pictures with depth (default: rendered ones)")
     depth_unit_m: float | None = option(
         None,
