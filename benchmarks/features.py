@@ -6,7 +6,6 @@ Python's times leave out imports. The add-on's operators run in background mode 
 """
 
 import itertools
-import math
 import os
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from pathlib import Path
 from benchmarks.extension import enabled_addon, install
 from benchmarks.measure import afterlens, row, table
 from benchmarks.scale import strips
+from benchmarks.strips import size_of
 
 _PHOTO_MP, _RENDER_MP, _SAMPLES = 1.2, 0.03, 4
 _FEATURES = {
@@ -29,11 +29,6 @@ _FEATURES = {
     "Render a light set": _RENDER_MP,
 }
 Steps = list[Callable[[], object]]  # one for each feature
-
-
-def _size(megapixels: float) -> tuple[int, int]:
-    height = round(math.sqrt(megapixels * 1e6 / 1.5))
-    return round(1.5 * height), height
 
 
 def _command_line(stack: Path, photos: Path, size: tuple[int, int], out: Path) -> Steps:
@@ -99,7 +94,7 @@ def _addon(stack: Path, photos: Path, size: tuple[int, int], out: Path) -> Steps
 def _time(interface: str, stack: str, photos: str, times: str) -> None:
     """In a process of its own, which writes the seconds to standard error."""
     with tempfile.TemporaryDirectory() as out:
-        size = _size(_RENDER_MP * int(times))
+        size = size_of(_RENDER_MP * int(times))
         for step in globals()[interface](Path(stack), Path(photos), size, Path(out)):
             start = time.perf_counter()
             step()
@@ -119,7 +114,7 @@ def main() -> None:
                 Path(scratch, str(times)),
             )
             photos.mkdir()
-            write_photographs(Path(sys.argv[1]), photos, _size(_PHOTO_MP * times))
+            write_photographs(Path(sys.argv[1]), photos, size_of(_PHOTO_MP * times))
             for interface in ("_command_line", "_python", "_addon"):
                 words = ["-m", "benchmarks.features", interface, stack, photos, times]
                 child = subprocess.run(

@@ -47,10 +47,15 @@ def _light(textures: list[np.ndarray], size: tuple[int, int], blurs_px: np.ndarr
     return light
 
 
+def size_of(megapixels: float) -> tuple[int, int]:
+    height = round(math.sqrt(megapixels * 1e6 / 1.5))
+    return round(1.5 * height), height
+
+
 def write_strips(out: Path, megapixels: float, count: int) -> None:
     """JPEG frames through a thin lens. The widest blur is 2.3% of their width."""
-    height = round(math.sqrt(megapixels * 1e6 / 1.5))
-    size, rng = (round(1.5 * height), height), np.random.default_rng(count)
+    size, rng = size_of(megapixels), np.random.default_rng(count)
+    height = size[1]
     lens, textures = Lens(_LENS_MM, 36 / size[0]), [_texture(rng) for _ in _DIOPTRES]
     rows, frames = np.arange(height) % _PERIOD_PX, []
     (out / "truth").mkdir(parents=True)

@@ -20,6 +20,11 @@ _PERCENTILES = np.r_[np.linspace(0, 99, 100), 99.3, 99.6, 99.8, 99.9, 99.97, 100
 _ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
 
 
+def pixel_grid(width: int, height: int) -> np.ndarray:
+    """(height, width, 2): each pixel's x and y."""
+    return np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
+
+
 def translation(x: float, y: float) -> np.ndarray:
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
 
@@ -245,7 +250,7 @@ def with_parallax(
     if flow_between(order[0], order[len(order) // 2])[1] < _PARALLAX_PX:
         return registration
     width, height = registration.size
-    grid = np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
+    grid = pixel_grid(width, height)
     flows = np.zeros((len(codes), height, width, 2), np.float32)
     for before, frame in itertools.pairwise(order):
         step = flow_between(before, frame)[0]

@@ -9,7 +9,7 @@ from imaging.errors import InputError
 from imaging.readers.common import MAX_SIDE_PX
 from imaging.refocus import Result
 from imaging.stack import MAX_PIXELS
-from learning.taf.registration import similarity, warp
+from learning.taf.registration import pixel_grid, similarity, warp
 
 _LEAST_PX = 8
 
@@ -59,7 +59,6 @@ def _sampled(
 ) -> tuple[np.ndarray, np.ndarray] | None:
     if not result.fields or matrix[0, 0] > 1:
         return None
-    from learning.taf.siren.fields import pixel_grid
     from learning.taf.siren.files import from_bytes
 
     fields = from_bytes(result.fields)

@@ -12,6 +12,7 @@ from imaging.tone import CODES, ToneCurve
 from learning.taf.camera import Defocus, Optics, even_layers
 from learning.taf.disk import Margin, reach_px
 from learning.taf.hidden import Hidden
+from learning.taf.registration import pixel_grid
 from learning.taf.sweep import PLANES
 from learning.taf.views import Views, code_noise, make_views
 
@@ -135,7 +136,7 @@ def _with_lens_faults(
 ) -> np.ndarray:
     """Parallax, a glow that grows with defocus, and brightness that drifts across each frame."""
     height, width = dioptres.shape
-    grid = np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
+    grid = pixel_grid(width, height)
     parallax, glow, drift = rng.uniform(0, [0.6 * _ZOOM, 0.25, 0.025])
     blur_px = optics.blur_px(_tensor(dioptres)).abs().numpy()
 

@@ -99,8 +99,3 @@ class Fields(nn.Module):
         return radiance.cpu().numpy(), dioptres.clamp(far, near).view(
             pixels.shape[:2]
         ).cpu().numpy()
-
-
-def pixel_grid(width: int, height: int) -> np.ndarray:
-    """(height, width, 2): each pixel's x and y."""
-    return np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)

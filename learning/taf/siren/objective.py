@@ -17,7 +17,8 @@ from learning.taf.calibration import Calibration
 from learning.taf.camera import Defocus, Optics, blur_layers
 from learning.taf.disk import Margin, reach_px
 from learning.taf.reduced import shrink
-from learning.taf.siren.fields import Fields, pixel_grid
+from learning.taf.registration import pixel_grid
+from learning.taf.siren.fields import Fields
 from learning.taf.siren.perceptual import Perceptual
 from learning.taf.siren.tone_mapper import srgb_codes
 

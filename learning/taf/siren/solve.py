@@ -16,10 +16,10 @@ from learning.devices import choose_device
 from learning.taf import solver
 from learning.taf.calibration import Calibration
 from learning.taf.config import FitConfig
-from learning.taf.registration import Registration
+from learning.taf.registration import Registration, pixel_grid
 from learning.taf.response import Response
 from learning.taf.siren.distil import Distil
-from learning.taf.siren.fields import Fields, pixel_grid
+from learning.taf.siren.fields import Fields
 from learning.taf.siren.files import to_bytes
 from learning.taf.siren.objective import WIDEST_PX, Objective
 from learning.taf.siren.perceptual import Perceptual
