@@ -93,7 +93,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    from learning.taf.train import train_networks
+    from learning.taf.training.train import train_networks
 
     config = from_arguments(TrainConfig, arguments)
     train_networks(arguments.scenes, arguments.out, config, reporter(arguments.progress))

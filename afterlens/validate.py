@@ -54,7 +54,7 @@ def validate(
     if options != StackOptions() and sum(isinstance(d, Stack) for d in data) != 1:
         raise InputError("a stack's options need exactly one stack: give others a stack.csv")
     from learning.relight.sim_to_real import check_lights, validate_lights
-    from learning.taf.sim_to_real import check_stack, validate_stack
+    from learning.taf.validation.sim_to_real import check_stack, validate_stack
 
     for one in data:  # before any of the long work
         if isinstance(one, Stack):

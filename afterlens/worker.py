@@ -55,7 +55,7 @@ def preview(result: str, side_px: int, folder: str) -> None:
 
     from imaging.refocus_files import load_result
     from learning.taf.config import Shot
-    from learning.taf.preview import depth_under, reduced, render_preview
+    from learning.taf.rendering.preview import depth_under, reduced, render_preview
 
     small = reduced(load_result(Path(result)), side_px)
     picture = np.lib.format.open_memmap(

@@ -5,9 +5,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from learning.taf.camera import Defocus, Optics, even_layers
-from learning.taf.disk import Margin, disk_spectra, disk_taps, reach_px
-from learning.taf.fourier import to_picture, to_spectrum
+from learning.taf.ops.fourier import to_picture, to_spectrum
+from learning.taf.physics.camera import Defocus, Optics, even_layers
+from learning.taf.physics.disk import Margin, disk_spectra, disk_taps, reach_px
 
 
 def random_scene(seed, shape=(16, 20)):

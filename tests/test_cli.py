@@ -13,7 +13,7 @@ from afterlens.demo import run_demo
 from imaging.exr import read_exr
 from imaging.pictures import read_photo
 from imaging.refocus_files import load_result
-from learning.taf.networks import Networks
+from learning.taf.fast.networks import Networks
 from synthgen.config import LightSetConfig, StackConfig
 
 

@@ -14,8 +14,8 @@ from imaging.display import Display
 from imaging.options import from_arguments, to_arguments
 from learning.metrics import psnr
 from learning.taf.config import Shot
-from learning.taf.preview import reduced, render_preview
 from learning.taf.render import render
+from learning.taf.rendering.preview import reduced, render_preview
 from synthgen.config import LightSetConfig
 
 ROOT = Path(__file__).parents[1]

@@ -11,11 +11,11 @@ from imaging.optics import image_distance_mm
 from imaging.stack import StackOptions
 from imaging.tone import ToneCurve, reinhard, srgb_encode
 from learning.metrics import psnr
-from learning.taf import detail
 from learning.taf.config import FitConfig
 from learning.taf.evaluate import INNER, evaluate
 from learning.taf.fit import fit
-from learning.taf.reduced import shrink
+from learning.taf.ops.warps import shrink
+from learning.taf.upsample import detail
 
 HDR = (1, -1.5, 0, -3, 0.5)
 

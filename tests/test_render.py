@@ -10,12 +10,12 @@ from imaging.optics import Lens
 from imaging.refocus import Camera, FittedFrame, Result, View
 from imaging.tone import ToneCurve, srgb_encode
 from learning.metrics import psnr
-from learning.taf import tiled
 from learning.taf.config import Shot, Sweep
-from learning.taf.hidden import Hidden
-from learning.taf.matting import split_sheets
 from learning.taf.render import render, settings_for, sweep_shots
-from learning.taf.tiled import defocus
+from learning.taf.rendering import tiled
+from learning.taf.rendering.disocclusion import Hidden
+from learning.taf.rendering.matting import split_sheets
+from learning.taf.rendering.tiled import defocus
 
 CPU = torch.device("cpu")
 

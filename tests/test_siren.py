@@ -15,11 +15,12 @@ from imaging.pictures import read_header
 from imaging.refocus_files import load_result, save_result
 from imaging.tone import CODES, ToneCurve, srgb_encode
 from learning.metrics import psnr
-from learning.taf.calibration import first_calibration
+from learning.taf.calibrate.calibration import first_calibration
+from learning.taf.calibrate.reduced import read_reduced
 from learning.taf.config import FitConfig
-from learning.taf.disk import disk_taps
 from learning.taf.fit import fit
-from learning.taf.reduced import read_reduced, shrink
+from learning.taf.ops.warps import shrink
+from learning.taf.physics.disk import disk_taps
 from learning.taf.resize import resized
 from learning.taf.siren import objective, presets, sines
 from learning.taf.siren.fields import Fields

@@ -22,7 +22,7 @@ from learning.relight.examples import simulate
 from learning.relight.model import Model
 from learning.relight.model_header import shipped
 from learning.relight.sim_to_real import left_part
-from learning.taf import leave_out
+from learning.taf.validation import leave_out
 
 GRID = np.array([(x, y, 1.6) for x in np.linspace(-1, 1, 5) for y in np.linspace(-1, 1, 5)])
 LAMPS = Lamps(tuple(map(tuple, GRID / np.linalg.norm(GRID, axis=1, keepdims=True))))

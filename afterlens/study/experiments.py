@@ -12,7 +12,7 @@ from imaging.errors import InputError
 from imaging.open_stack import open_stack
 from imaging.sampling import BEST_PATTERN
 from imaging.stack import SECTIONS, Frame, Stack, StackOptions
-from learning.taf import leave_out
+from learning.taf.validation import leave_out
 from synthgen.inputs import rgbd_folders
 from synthgen.sections import SIDE, Point, sections
 

@@ -14,8 +14,8 @@ from imaging.stack import TRUE_DEPTH
 from imaging.tone import CODES, LUMINANCE, ToneCurve, reinhard, srgb_encode
 from learning.hdr_metrics import PEAK_NITS, pu21
 from learning.taf.config import Shot
-from learning.taf.disk import disk_array, reach_px
 from learning.taf.evaluate import INNER
+from learning.taf.physics.disk import disk_array, reach_px
 from learning.taf.render import blur_map, settings_for
 
 _FULL_ERROR = 32  # PU21 units

@@ -13,14 +13,15 @@ from imaging.progress import Progress, part, silent
 from imaging.refocus import FARTHEST_M, Camera, FittedFrame, Result
 from imaging.stack import Stack
 from learning.devices import choose_device
-from learning.taf import detail, solver
-from learning.taf.breathing import breathing_views
-from learning.taf.calibration import Calibration, first_calibration
+from learning.taf.calibrate.breathing import breathing_views
+from learning.taf.calibrate.calibration import Calibration, first_calibration
+from learning.taf.calibrate.reduced import read_reduced
 from learning.taf.config import FitConfig
-from learning.taf.highlights import whiten
-from learning.taf.reduced import read_reduced
-from learning.taf.registration import enlargement
+from learning.taf.fast import solver
+from learning.taf.ops.warps import enlargement
 from learning.taf.siren import solve as siren
+from learning.taf.upsample import detail
+from learning.taf.upsample.highlights import whiten
 
 _WIDEST_BLUR_PX = 32  # across the scene's depth; the networks have seen no more
 

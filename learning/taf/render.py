@@ -18,9 +18,9 @@ from imaging.refocus import Result, View
 from learning.config import Device
 from learning.devices import choose_device
 from learning.taf.config import Shot, Sweep
-from learning.taf.registration import similarity, translation, warp
-from learning.taf.tiled import defocus
-from learning.taf.tiles import Tile, by_bands
+from learning.taf.ops.tiles import Tile, by_bands
+from learning.taf.ops.warps import similarity, translation, warp
+from learning.taf.rendering.tiled import defocus
 
 MAX_BLUR_PX, _LARGE_PX = 2000, 6e6
 

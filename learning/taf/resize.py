@@ -9,7 +9,7 @@ from imaging.errors import InputError
 from imaging.readers.common import MAX_SIDE_PX
 from imaging.refocus import Result
 from imaging.stack import MAX_PIXELS
-from learning.taf.registration import pixel_grid, similarity, warp
+from learning.taf.ops.warps import pixel_grid, similarity, warp
 
 _LEAST_PX = 8
 

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from learning.taf.calibration import Calibration
+from learning.taf.calibrate.calibration import Calibration
+from learning.taf.fast.solver import Scene
+from learning.taf.ops.filters import asinh
 from learning.taf.siren.fields import Fields
-from learning.taf.solver import Scene
-from learning.taf.views import asinh
 
 _POINTS, _FINER = 4096, 3  # frames look between the pixels, so the networks learn there too
 

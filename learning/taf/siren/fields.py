@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from learning.taf.registration import similarity
+from learning.taf.ops.warps import similarity
 from learning.taf.siren.presets import Shapes
 from learning.taf.siren.sines import Siren
 from learning.taf.siren.tone_mapper import ToneMapper

@@ -13,11 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from learning.taf.calibration import Calibration
-from learning.taf.camera import Defocus, Optics, blur_layers
-from learning.taf.disk import Margin, reach_px
-from learning.taf.reduced import shrink
-from learning.taf.registration import pixel_grid
+from learning.taf.calibrate.calibration import Calibration
+from learning.taf.ops.warps import pixel_grid, shrink
+from learning.taf.physics.camera import Defocus, Optics, blur_layers
+from learning.taf.physics.disk import Margin, reach_px
 from learning.taf.siren.fields import Fields
 from learning.taf.siren.perceptual import Perceptual
 from learning.taf.siren.tone_mapper import srgb_codes

@@ -13,11 +13,13 @@ from imaging.progress import Progress, part
 from imaging.refocus import FARTHEST_M
 from imaging.tone import ToneCurve
 from learning.devices import choose_device
-from learning.taf import solver
-from learning.taf.calibration import Calibration
+from learning.taf.calibrate.calibration import Calibration
+from learning.taf.calibrate.registration import Registration
+from learning.taf.calibrate.response import Response
 from learning.taf.config import FitConfig
-from learning.taf.registration import Registration, pixel_grid
-from learning.taf.response import Response
+from learning.taf.fast import solver
+from learning.taf.fast.solver import Scene
+from learning.taf.ops.warps import pixel_grid
 from learning.taf.siren.distil import Distil
 from learning.taf.siren.fields import Fields
 from learning.taf.siren.files import to_bytes
@@ -25,7 +27,6 @@ from learning.taf.siren.objective import WIDEST_PX, Objective
 from learning.taf.siren.perceptual import Perceptual
 from learning.taf.siren.presets import PRESETS, Stage
 from learning.taf.siren.sines import quick_type
-from learning.taf.solver import Scene
 from learning.training import Schedule, claim_run, train
 
 _DISTIL_STEPS, _DISTIL_RATE, _WARM_RATE = 3, 2e-3, 2e-5  # the first for each iteration

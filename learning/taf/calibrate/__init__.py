@@ -1,0 +1,1 @@
+"""What the frames show of the camera: alignment, exposure, focus and the lens."""

@@ -1,0 +1,1 @@
+"""The fast solver: a cost volume, its networks, and deconvolution."""

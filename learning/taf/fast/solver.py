@@ -1,0 +1,123 @@
+"""The fast solver: depth, a better calibration from it, depth again, and then the radiance."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from imaging.progress import Progress
+from learning.devices import choose_device
+from learning.taf.calibrate.calibration import Calibration
+from learning.taf.calibrate.registration import Registration
+from learning.taf.calibrate.response import Response
+from learning.taf.config import FitConfig
+from learning.taf.fast.cost_volume import PLANES, cost_volume
+from learning.taf.fast.deconvolution import merge, solve_radiance
+from learning.taf.fast.networks import Networks
+
+MOST_FRAMES = 8  # in the sweep and the deconvolution; at full size, all frames give detail
+_WIDE_PX = 9
+
+
+@dataclass(frozen=True)
+class Scene:
+    """On the calibration's canvas, at the reduced size."""
+
+    radiance: np.ndarray  # (height, width, 3)
+    dioptres: np.ndarray
+    confidence: np.ndarray
+    fields: bytes | None = None  # as in Result
+
+
+def solve(
+    calibration: Calibration,
+    config: FitConfig,
+    progress: Progress,
+    show: Callable[[np.ndarray], None] | None = None,
+) -> tuple[Calibration, Scene]:
+    device = choose_device(config.device)
+    if calibration.plan.kind == "none":
+        return _flat(held(calibration.as_bracket(), config), device)
+    networks, calibration = Networks.load().to(device), held(calibration, config)
+    chosen = _chosen_frames(calibration)
+    planes = torch.linspace(*calibration.plan.depth_range, PLANES, device=device)
+
+    progress("estimating depth", 0)
+    views = calibration.views(chosen, device)
+    # Calibration needs only a rough depth map, which half the size gives where blur is wide.
+    # Frames that were much reduced have so little noise that half as wide will do.
+    span_px = float(views.optics.slope.mean() * (planes[-1] - planes[0]))
+    wide = span_px > _WIDE_PX / (2 if calibration.frames.factor > 2 else 1)
+    rough = networks.depth.estimate(cost_volume(views.halved() if wide else views, planes), planes)
+    dioptres = functional.interpolate(
+        rough.dioptres[None, None], views.seen.shape[-2:], mode="bilinear"
+    )[0, 0]
+    if show:
+        show(dioptres.cpu().numpy())
+    progress("calibrating", 0.25)
+    calibration = calibration.with_geometry(chosen, views, dioptres).with_response(views, dioptres)
+    calibration = held(calibration, config)
+    progress("refining depth", 0.4)
+    views = calibration.views(chosen, device)
+    depth = networks.depth.estimate(cost_volume(views, planes), planes)
+    if show:
+        show(depth.dioptres.cpu().numpy())
+    progress("recovering radiance", 0.65)
+    solution = solve_radiance(views, depth.dioptres)
+    radiance, dioptres = networks.polish.improve(views, solution, depth.dioptres, depth.confidence)
+    return calibration, _scene(radiance, dioptres, depth.confidence)
+
+
+def _scene(radiance: Tensor, dioptres: Tensor, confidence: Tensor) -> Scene:
+    planes_last = radiance.permute(1, 2, 0).contiguous()
+    return Scene(planes_last.cpu().numpy(), dioptres.cpu().numpy(), confidence.cpu().numpy())
+
+
+def _flat(calibration: Calibration, device: torch.device) -> tuple[Calibration, Scene]:
+    views = calibration.views(_chosen_frames(calibration), device)
+    dioptres = torch.full_like(views.seen[0, 0], calibration.plan.focus[0])
+    radiance = merge(views, dioptres).radiance.clamp(min=0)
+    return calibration, _scene(radiance, dioptres, 0 * dioptres)
+
+
+def held(calibration: Calibration, config: FitConfig) -> Calibration:
+    """Without what the configuration does not let the fit learn."""
+    if not config.flow:
+        count, (height, width) = len(calibration.plan.focus), calibration.frames.valid[0].shape
+        still = Registration(np.tile(np.eye(3), (count, 1, 1)), (width, height))
+        calibration = dataclasses.replace(calibration, registration=still)
+    if config.tone_mapper == "explicit":
+        stated = calibration.stated_ev
+        response = Response.assumed(
+            calibration.response.ev if stated is None else stated, calibration.frames.known_tone
+        )
+        calibration = dataclasses.replace(calibration, response=response)
+    return calibration
+
+
+def confidence_in(
+    calibration: Calibration, dioptres: np.ndarray, device: torch.device
+) -> np.ndarray:
+    """The depth network's belief in another method's depth."""
+    if calibration.plan.kind == "none":
+        return np.zeros_like(dioptres)
+    planes = torch.linspace(*calibration.plan.depth_range, PLANES, device=device)
+    evidence = cost_volume(calibration.views(_chosen_frames(calibration), device), planes)
+    depth = torch.from_numpy(dioptres).to(device)
+    return Networks.load().to(device).depth.confidence_in(depth, evidence, planes).cpu().numpy()
+
+
+def _chosen_frames(calibration: Calibration) -> np.ndarray:
+    """The reference, then each time the frame least like those already chosen."""
+    plan = calibration.plan
+    settings = np.c_[4 * plan.focus, calibration.response.ev, np.log2(plan.f_numbers)]
+    settings /= [max(np.ptp(plan.focus), 1e-9), 4, 2]
+    distances = np.linalg.norm(settings[:, None] - settings, axis=-1) + 1 - np.eye(len(settings))
+    chosen = [calibration.reference]
+    while len(chosen) < min(MOST_FRAMES, len(settings)):
+        chosen.append(int(distances[chosen].min(0).argmax()))
+    return np.array(chosen)

@@ -1,0 +1,1 @@
+"""Operations on pictures: Fourier transforms, filters, warps and tiles."""

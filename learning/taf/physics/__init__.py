@@ -1,0 +1,1 @@
+"""Image formation: blur kernels and the layered camera. It knows no solver."""

@@ -1,0 +1,1 @@
+"""Blurring a fitted scene at full size."""

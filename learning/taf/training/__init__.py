@@ -1,0 +1,1 @@
+"""Making the fast solver's networks."""

@@ -1,0 +1,1 @@
+"""From the solver's size back to the photographs'."""
