@@ -24,6 +24,8 @@ class FittedFrame:
     scale: float  # magnification over the nearest-focused frame
     rotation_deg: float
     shift_px: tuple[float, float]  # where that frame's centre lies, from this one's
+    psnr_db: float | None = None  # of the fitted scene against the photograph, at the solver's size
+    unexplained: float | None = None  # the share of the frame that the scene does not reproduce
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Result:
     camera: Camera
     notes: tuple[str, ...]  # what the pictures could not determine
     fields: bytes | None = None  # the paper's method's networks, as a safetensors file
+    unexplained: np.ndarray | None = None  # like `confidence`: 1 where some frame is not reproduced
 
     def framed(self, array: np.ndarray) -> np.ndarray:
         left, top, width, height = self.window
