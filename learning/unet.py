@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
-class _Residual(nn.Module):
+class Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.convolution = nn.Conv2d(width, width, 3, padding=1)
@@ -22,13 +22,12 @@ class UNet(nn.Module):
     def __init__(self, inputs: int, outputs: int, widths: tuple[int, ...]) -> None:
         super().__init__()
         pairs = list(itertools.pairwise(widths))
-        self.first = nn.Sequential(nn.Conv2d(inputs, widths[0], 1), _Residual(widths[0]))
+        self.first = nn.Sequential(nn.Conv2d(inputs, widths[0], 1), Residual(widths[0]))
         self.down = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(a, b, 2, stride=2), _Residual(b), _Residual(b))
-            for a, b in pairs
+            nn.Sequential(nn.Conv2d(a, b, 2, stride=2), Residual(b), Residual(b)) for a, b in pairs
         )
         self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairs)
-        self.up = nn.ModuleList(nn.Sequential(_Residual(a), _Residual(a)) for a, _ in pairs)
+        self.up = nn.ModuleList(nn.Sequential(Residual(a), Residual(a)) for a, _ in pairs)
         self.last = nn.Conv2d(widths[0], outputs, 1)
         nn.init.zeros_(self.last.weight)
         nn.init.zeros_(self.last.get_parameter("bias"))

@@ -15,7 +15,7 @@ from imaging.pictures import read_header
 from imaging.refocus_files import load_result, save_result
 from imaging.tone import CODES, ToneCurve, srgb_encode
 from learning.metrics import psnr
-from learning.taf.calibrate.calibration import first_calibration
+from learning.taf.calibrate.first_look import first_calibration
 from learning.taf.calibrate.reduced import read_reduced
 from learning.taf.config import FitConfig
 from learning.taf.fit import fit

@@ -1,4 +1,4 @@
-"""All that the solver knows of the camera: a first estimate, and what improves it."""
+"""All that the solver knows of the camera, and what improves it."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -8,23 +8,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from imaging.errors import InputError
-from imaging.stack import Stack
 from imaging.tone import LUMINANCE, ToneCurve
 from learning.taf.calibrate.bundle_adjustment import flatness, refine
-from learning.taf.calibrate.focus_plan import FocusPlan, plan_focus
+from learning.taf.calibrate.evidence import Reading, decide
+from learning.taf.calibrate.exposure import Thumbnails
+from learning.taf.calibrate.focus_plan import FocusPlan
 from learning.taf.calibrate.patches import sample_patches
-from learning.taf.calibrate.reduced import Reduced
-from learning.taf.calibrate.registration import Registration, register, with_parallax
-from learning.taf.calibrate.response import Response, fit_response, guess_exposures
-from learning.taf.calibrate.survey import survey
-from learning.taf.calibrate.views import CLIPPED, Views, code_noise, code_slope, look_up, make_views
-from learning.taf.config import FitConfig
+from learning.taf.calibrate.reduced import Reduced, read_reduced
+from learning.taf.calibrate.registration import Registration
+from learning.taf.calibrate.response import Response, fit_response
+from learning.taf.calibrate.views import Views, code_noise, make_views
 from learning.taf.ops.filters import smooth, spread
+from learning.taf.ops.warps import enlargement, warp
 from learning.taf.physics.camera import Optics
 
 _MOST_PATCHES, _MOST_GAIN = 12000, 1.4
-_BLACK, _BLANK_STOPS = 0.04, 3  # in codes, and how far from the rest a blank frame must be exposed
+KEY_FRAMES = 40
+_UNFITTED = 1.3  # the doubt, as in `Reading`, of a response that the patches have not refined
 _TRIPOD_PX = 0.25  # smaller shake is more likely an error of alignment
 
 
@@ -48,6 +48,74 @@ class Calibration:
             ToneCurve.named("srgb"), self.response.stops - self.frames.development.stops
         )
 
+    def only(self, keys: np.ndarray) -> "Calibration":
+        """For some of the frames, which include the reference."""
+        return Calibration(
+            self.frames.only(keys),
+            self.registration.only(keys),
+            keys.tolist().index(self.reference),
+            Response(self.response.tone, self.response.stops[keys]),
+            self.plan.only(keys),
+            self.noise,
+            None if self.stated_ev is None else self.stated_ev[keys],
+        )
+
+    def at(self, factor: int) -> "Calibration":
+        """With the photographs read again at another size."""
+        if factor == self.frames.factor:
+            return self
+        frames = read_reduced(self.frames.paths, factor, self.frames)
+        zoom = self.frames.factor / factor
+        to_old = enlargement(1 / zoom)
+        valid = [
+            new if old.all() else warp(np.float32(old), to_old, frames.size, cv2.INTER_LINEAR) > 0.9
+            for new, old in zip(frames.valid, self.frames.valid, strict=True)
+        ]
+        return dataclasses.replace(
+            self,
+            frames=dataclasses.replace(frames, valid=valid),
+            registration=self.registration.around(self.reference, frames.size, zoom),
+            plan=dataclasses.replace(self.plan, factor=factor),
+            noise=code_noise(frames.codes, frames.development.stretch),
+        )
+
+    def following(self, keys: np.ndarray, refined: "Calibration") -> "Calibration":
+        """With what was learned from `only(keys)`. Each other frame follows the key most like it."""
+        nearest = self.distances(keys).argmin(1)
+        registration, plan, tone = self.registration, self.plan, refined.response.tone
+        if refined.frames.factor == self.frames.factor:  # a coarser alignment is no better
+            change = np.linalg.inv(registration.matrices[keys]) @ refined.registration.matrices
+            matrices = registration.matrices @ change[nearest]
+            registration = dataclasses.replace(registration, matrices=matrices)
+        focus = (plan.focus + (refined.plan.focus - plan.focus[keys])[nearest]).clip(0)
+        stops = refined.response.stops[nearest]
+        if others := sorted(set(range(len(focus))) - set(keys.tolist())):
+            thumbnails = Thumbnails.of(self.frames, registration)
+            for frame, key in zip(others, keys[nearest[others]], strict=True):
+                more = thumbnails.stops_between(key, frame, tone)
+                rough = self.response.ev[frame] - self.response.ev[key]
+                stops[frame] += rough if more is None else more
+        return dataclasses.replace(
+            self,
+            registration=registration,
+            response=Response(tone, stops),
+            plan=dataclasses.replace(plan, focus=focus, gain=refined.plan.gain),
+        )
+
+    def distances(self, others: np.ndarray) -> np.ndarray:
+        """(frames, others): how unlike they are in focus, exposure and aperture."""
+        plan, index = self.plan, np.arange(len(self.plan.focus))
+        settings = np.c_[4 * plan.focus, self.response.ev, np.log2(plan.f_numbers), index]
+        settings /= [max(np.ptp(plan.focus), 1e-9), 4, 2, 1e3 * len(index)]
+        return np.linalg.norm(settings[:, None] - settings[others], axis=-1)
+
+    def most_unlike(self, count: int = KEY_FRAMES) -> np.ndarray:
+        """The reference, then each time the frame least like those already chosen."""
+        chosen = np.array([self.reference])
+        while len(chosen) < min(count, len(self.plan.focus)):
+            chosen = np.r_[chosen, self.distances(chosen).min(1).argmax()]
+        return chosen
+
     def optics(self, chosen: np.ndarray, device: torch.device) -> Optics:
         """In the canvas's pixels."""
         slopes = self.plan.slopes / self.registration.scales
@@ -66,9 +134,7 @@ class Calibration:
         """Breathing, shake, focus and blur refined. The reference must be the first chosen."""
         plan = self.plan
         correction = refine(views, dioptres, plan.stated)
-        # A frame that was not chosen moves with the chosen one nearest in focus.
-        nearest = abs(plan.focus[:, None] - plan.focus[chosen]).argmin(1)
-        nearest[chosen] = np.arange(len(chosen))
+        nearest = self.distances(chosen).argmin(1)
         matrices = self.registration.matrices @ correction.matrices[nearest]
         height, width = self.frames.valid[0].shape
         registration = dataclasses.replace(self.registration, matrices=matrices).steadied(
@@ -99,7 +165,7 @@ class Calibration:
     def as_bracket(self) -> "Calibration":
         """The same for frames that all have one blur, where small windows will do."""
         grey = self.frames.aligned(self.registration, [self.reference])[0][0] @ LUMINANCE
-        return self._refit(_evenly(grey), None, 1.5, 1000 * len(self.frames.codes))
+        return self._refit(evenly(grey), None, 1.5, 1000 * len(self.frames.codes))
 
     def _refit(
         self, interest: np.ndarray, blur_px: np.ndarray | None, sigma_px: float, count: int
@@ -111,85 +177,13 @@ class Calibration:
         )
         stated, known = self.stated_ev is not None, self.frames.known_tone
         response = fit_response(patches, ev, stated, self.noise, known)
-        return dataclasses.replace(self, response=response)
+        judge = Thumbnails.of(self.frames, self.registration).misfit
+        readings = [Reading(response, judge(response))]
+        readings.append(Reading(self.response, judge(self.response), _UNFITTED))
+        return dataclasses.replace(self, response=decide(readings))
 
 
-def first_calibration(
-    stack: Stack, frames: Reduced, longer_side_px: int, config: FitConfig
-) -> Calibration:
-    """All that can be found without a depth map."""
-    _check_none_is_blank(stack, frames)
-    development, stated = frames.development, stack.known("ev")
-    guessed = guess_exposures(frames.codes, frames.valid, development.tone)
-    ev = (np.array(stated, float) if stated else guessed) + development.stops
-    everyone, distances = np.arange(len(ev)), stack.known("focus_m")
-    order = np.argsort(distances, kind="stable") if distances else everyone
-    if np.ptp(ev) > 6:  # frames far apart in exposure have too little in common
-        order = np.argsort(ev, kind="stable")
-    names = [str(frame.path) for frame in stack.frames]
-    middle = int(order[len(order) // 2])
-    chained = register(frames.codes, frames.valid, order.tolist(), names)
-    registration = chained.around(middle)
-    noise, response = (
-        code_noise(frames.codes, development.stretch),
-        Response.assumed(ev, frames.known_tone),
-    )
-
-    if max(np.ptp(ev), np.ptp(guessed)) > 0.1:  # plain regions look the same at any blur
-        grey = cv2.GaussianBlur(frames.aligned(registration, [middle])[0][0] @ LUMINANCE, (0, 0), 2)
-        calm = 1 / (1 + cv2.GaussianBlur(cv2.Laplacian(grey, -1) ** 2, (0, 0), 5) / 1e-5)
-        count = min(300 * len(ev), _MOST_PATCHES)
-        patches = sample_patches(frames, registration, ev, calm * _evenly(grey), None, 2.5, count)
-        response = fit_response(patches, ev, bool(stated), noise, frames.known_tone)
-
-    def linear(frame: int) -> tuple[np.ndarray, ...]:
-        codes, seen = (x[0] for x in frames.aligned(registration, [frame]))
-        # A dark frame's shadows show its noise and its black level, not its blur.
-        lit = (cv2.blur(codes[..., 1], (9, 9)) > 0.13) | (
-            response.ev[frame] > response.ev.max() - 2
-        )
-        planes, gain = torch.from_numpy(codes).permute(2, 0, 1), 2 ** -response.stops[frame]
-        tables = response.tone.linear * gain, code_slope(response.tone) * gain * noise
-        radiance, sigma = (look_up(table, planes).permute(1, 2, 0).numpy() for table in tables)
-        return radiance, sigma, seen & lit, cv2.inRange(codes, (-1, -1, -1), (CLIPPED,) * 3) == 0
-
-    plan = plan_focus(
-        stack, survey(map(linear, range(len(ev)))), longer_side_px, frames.factor, config
-    )
-    plan = dataclasses.replace(plan, notes=stack.notes + plan.notes)
-    # A nearly blank frame has little say: its alignment is the least sure and matters least.
-    contrast = np.array(
-        [codes[valid].var() for codes, valid in zip(frames.codes, frames.valid, strict=True)]
-    )
-    reference = chained.most_central(np.flatnonzero(plan.focus == plan.focus.max()), contrast)
-    registration = chained.around(reference)
-    if np.ptp(plan.focus) > 0 and np.ptp(ev) < 1.1:  # an outline that clipping moves is not motion
-        order = np.lexsort((everyone != reference, -plan.focus))
-        registration = with_parallax(registration, frames.codes, frames.valid, order.tolist())
-    frames = frames.without_spoilt(response.ev)
-    return Calibration(
-        frames, registration, reference, response, plan, noise, ev if stated else None
-    )
-
-
-def _check_none_is_blank(stack: Stack, frames: Reduced) -> None:
-    """A flash that failed or a lens cap is no view of the scene. The end of a bracket may be."""
-    sides = np.zeros(len(frames.codes))  # -1 for black and 1 for white
-    for index, (codes, valid) in enumerate(zip(frames.codes, frames.valid, strict=True)):
-        grey = cv2.blur(codes @ LUMINANCE, (3, 3))[valid]
-        sides[index] = int((grey > CLIPPED).all()) - int((grey < _BLACK).all())
-    if sides.all():
-        return
-    ev = np.array(stack.known("ev") or 0 * sides)
-    for index in np.flatnonzero(sides):
-        if sides[index] * (ev[index] - np.median(ev[sides == 0])) < _BLANK_STOPS:
-            raise InputError(
-                f"{stack.frames[index].path} is {'white' if sides[index] > 0 else 'black'} all "
-                "over, and no stated exposure explains that: remove it, or pass it to --leave-out"
-            )
-
-
-def _evenly(grey: np.ndarray) -> np.ndarray:
+def evenly(grey: np.ndarray) -> np.ndarray:
     """Weights that give rare levels, such as a bracket's few highlights, their say."""
     level = (grey.clip(0, 1) * 15).astype(int)
     return 1 / np.sqrt(np.bincount(level.ravel())[level] + 50)

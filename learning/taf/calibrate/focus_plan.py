@@ -1,5 +1,6 @@
 """What is known about a stack's focus: its metadata, checked and completed by a survey."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,13 +8,20 @@ import numpy as np
 from imaging.optics import Lens
 from imaging.refocus import DepthKind
 from imaging.stack import Stack
+from learning.taf.calibrate.evidence import Reading, decide
 from learning.taf.calibrate.survey import Survey
 from learning.taf.config import FitConfig
 
 ASSUMED_F_NUMBER = 2.8
+_NORMAL_VIEW = 36 / 50  # the sensor's width over the focal length
 _NEAREST, _FARTHEST = 1.0, 0.5  # dioptres given to the ends of a sweep without distances
-_EXPLAINS = 0.7  # a model of blur is believed where it leaves less than this of the misfit
-_SEPARATES = 0.85  # and frames that state one distance differ in focus where that leaves this
+# Doubts, as in `Reading`: of a sweep among equal exposures and among unequal ones, and of
+# overruling the stated lens.
+_SWEEP, _SWEEP_IN_A_BRACKET, _OTHER_LENS = 1.35, 2.0, 2.0
+_STATED_ODDS, _SURE_ODDS = 5.0, 2.0  # that stated distances run the right way; of a clear answer
+
+#: Named log odds that focus grows towards the camera, from each frame's focus and blur slope.
+Cues = Callable[[np.ndarray, np.ndarray], dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -33,47 +41,73 @@ class FocusPlan:
         """Pixels of blur a dioptre, in the reduced frames."""
         return self.gain * self.lens.blur_px_per_dioptre(self.focus, self.f_numbers) / self.factor
 
+    @property
+    def span_px(self) -> float:
+        """The blur between the nearest focus and the farthest."""
+        return float(np.ptp(self.focus) * np.median(self.slopes))
+
     def noting(self, note: str) -> "FocusPlan":
         return replace(self, notes=(*self.notes, note))
 
+    def only(self, frames: np.ndarray) -> "FocusPlan":
+        return replace(self, f_numbers=self.f_numbers[frames], focus=self.focus[frames])
+
+
+def stated_plan(stack: Stack, longer_side_px: int, factor: int) -> FocusPlan:
+    """The metadata as it stands. A lens that is not fully known has a normal field of view."""
+    count = len(stack.frames)
+    f_numbers = np.array(stack.known("f_number") or [ASSUMED_F_NUMBER] * count)
+    focus = 1 / np.array(stack.known("focus_m") or [1 / _NEAREST] * count)
+    focal_length_mm = stack.focal_length_mm or min(
+        (stack.sensor_width_mm or 36) / _NORMAL_VIEW, 100 / max(focus.max(), 1)
+    )
+    width_mm = stack.focal_length_mm and stack.sensor_width_mm
+    lens = Lens(focal_length_mm, (width_mm or focal_length_mm * _NORMAL_VIEW) / longer_side_px)
+    return FocusPlan("metric", lens, f_numbers, focus, True, factor)
+
 
 def plan_focus(
-    stack: Stack, survey: Survey, longer_side_px: int, factor: int, config: FitConfig
+    stack: Stack, stated: FocusPlan, survey: Survey, bracketed: bool, cues: Cues, config: FitConfig
 ) -> FocusPlan:
-    count, distances = len(stack.frames), stack.known("focus_m")
-    f_numbers = np.array(stack.known("f_number") or [ASSUMED_F_NUMBER] * count)
-    focus = 1 / np.array(distances or [1 / _NEAREST] * count)
-    focal_length_mm = stack.focal_length_mm or min(50.0, 100 / max(focus.max(), 1))
-    lens = Lens(focal_length_mm, (stack.sensor_width_mm or 36.0) / longer_side_px)
+    """The reading of the frames' focus that explains their blur best."""
+    has_distances = bool(stack.known("focus_m"))
     lens_known = bool(stack.focal_length_mm and stack.sensor_width_mm and stack.known("f_number"))
-    stated = FocusPlan("metric", lens, f_numbers, focus, True, factor)
-
     if not survey.has_detail:
         return _without_depth(stated, "The pictures have too little detail")
-    if np.ptp(focus) > 0:
-        plan = _stated_sweep(_between_steps(stated, survey), survey, lens_known)
-        trials = survey.trials(plan.focus)
+    place, blur_px, free_misfit = survey.free_focus(1 / stated.f_numbers)
+    free = replace(
+        stated, kind="relative", stated=False, focus=_FARTHEST + place * (_NEAREST - _FARTHEST)
+    )
+    free = replace(free, gain=float(np.median(blur_px / free.f_numbers)) / free.span_px)
+
+    trials = None
+    if np.ptp(stated.focus) > 0:
+        plan = _stated_sweep(stated, Reading(free, free_misfit), survey, lens_known, cues)
     else:
-        plan, trials = _aperture_series(stated, lens_known and bool(distances))
-        apertures_vary = np.ptp(f_numbers) > 0
-        misfit = (
-            survey.place(plan.focus, plan.slopes, trials)[0]
-            if apertures_vary
-            else survey.misfit_without_blur()
-        )
-        place, found, free_misfit = survey.free_focus(1 / f_numbers)
-        if free_misfit < _EXPLAINS * misfit - 0.03:
-            plan = _unstated_sweep(
-                stated, *_oriented(place, found / f_numbers, survey, config), found, bool(distances)
-            )
-            trials = survey.trials(plan.focus)
-        elif not apertures_vary:
-            return _without_depth(stated, "All frames have the same blur")
+        if np.ptp(stated.f_numbers) > 0:
+            plan, trials = _aperture_series(stated, lens_known and has_distances)
+            misfit = survey.place(plan.focus, plan.slopes, trials)[0]
+        else:
+            plan = _without_depth(stated, "All frames have the same blur")
+            misfit = survey.misfit_without_blur()
+            if bracketed:
+                misfit, free_misfit = survey.misfits_beyond_tone(free.focus, free.slopes)
+        doubt = _SWEEP_IN_A_BRACKET if bracketed or plan.kind != "none" else _SWEEP
+        if decide(
+            [Reading(False, misfit), Reading(True, free_misfit, doubt / survey.sureness**0.5)]
+        ):
+            lack = "No focus distances were given"
+            if has_distances:
+                lack = "The frames state one focus distance, but their focus differs"
+            plan, trials = _relative(free, lack, cues, config.order), None
+    if plan.kind == "none":
+        return plan
     if not stack.known("f_number"):
         plan = plan.noting(
             f"No aperture was given: f-numbers count the stack as shot at f/{ASSUMED_F_NUMBER}."
         )
 
+    trials = survey.trials(plan.focus) if trials is None else trials
     far, near = np.percentile(survey.place(plan.focus, plan.slopes, trials)[1], [6, 94])
     far, near = min(far, plan.focus.min()), max(near, plan.focus.max())
     margin = max(0.1 * (near - far), 0.7 / plan.slopes.max())
@@ -87,40 +121,65 @@ def _without_depth(plan: FocusPlan, reason: str) -> FocusPlan:
     )
 
 
-def _between_steps(plan: FocusPlan, survey: Survey) -> FocusPlan:
-    """Canon records distance in coarse steps, so frames that state one may differ in focus. Their
-    blur then spaces them, and the stated distances give the scale."""
-    if len(set(plan.focus)) == len(plan.focus):
-        return plan
-    place, _, misfit = survey.free_focus(1 / plan.f_numbers)
-    if misfit > _SEPARATES * survey.best_gain(plan.focus, plan.slopes)[1]:
-        return plan
-    if np.corrcoef(plan.focus, place)[0, 1] ** 2 < 0.25:
-        return plan
-    rate, start = np.polyfit(plan.focus, place, 1)
-    nearest = 900 / plan.lens.focal_length_mm
-    return replace(plan, focus=((place - start) / rate).clip(0, nearest), stated=False).noting(
-        "Frames that state one focus distance differ in focus, so their blur has placed them, and "
-        "metres are approximate. Pass --focus for exact ones."
+def _stated_sweep(
+    stated: FocusPlan, free: Reading[FocusPlan], survey: Survey, lens_known: bool, cues: Cues
+) -> FocusPlan:
+    """The stated distances, mended where the blur or the cues to near and far contradict them."""
+
+    def reading(focus: np.ndarray, doubt: float, note: str = "") -> Reading[FocusPlan]:
+        plan = replace(stated, focus=focus.clip(0, 900 / stated.lens.focal_length_mm))
+        gain, misfit = survey.best_gain(plan.focus, plan.slopes)
+        plan = replace(plan, gain=gain)
+        return Reading(
+            plan.noting(note) if note else plan, misfit, doubt / survey.sureness ** (doubt > 1)
+        )
+
+    def in_order_of(place: np.ndarray) -> Reading[FocusPlan]:
+        note = "The stated focus distances are not in the pictures' order, so they were put in it."
+        return reading(np.sort(stated.focus)[place.argsort(kind="stable").argsort()], 1.5, note)
+
+    place, coarse = free.value.focus, len(set(stated.focus)) < len(stated.focus)
+    readings = [reading(stated.focus, 1)]
+    if readings[0].misfit > free.misfit * (1.2 if coarse else 1.5):  # or else none could win
+        line, agrees = _line_through(place, stated.focus)
+        readings += [in_order_of(place), in_order_of(-place), Reading(free.value, free.misfit, 4)]
+        if coarse and np.corrcoef(place, stated.focus)[0, 1] ** 2 > 0.25:
+            rate, start = np.polyfit(stated.focus, place, 1)
+            line, agrees = (place - start) / rate, agrees | True
+        if agrees.sum() > max(2, len(agrees) / 2) and np.ptp(line.clip(0)) > 0:
+            note = (
+                "The stated focus distances are too coarse for the pictures' blur, which has "
+                "placed the frames, so metres are approximate. Pass --focus for exact ones."
+            )
+            spaced = reading(line, 1.2 if coarse else 2.2, note)
+            readings.append(replace(spaced, value=replace(spaced.value, stated=False)))
+            readings.append(reading(np.where(agrees, stated.focus, line), 1.5))
+    plan = decide(readings)
+    if plan.kind == "relative":
+        return _relative(plan, "The pictures contradict the stated focus distances", cues, "auto")
+    believed = _STATED_ODDS * (np.corrcoef(plan.focus, stated.focus)[0, 1] > 0.9)
+    if sum(cues(plan.focus, plan.slopes).values()) + believed < 0:
+        plan = in_order_of(-plan.focus).value
+
+    if not lens_known:
+        two = "With two frames and an unknown lens, only depths near them are exact."
+        return plan if len(plan.focus) > 2 else plan.noting(two)
+    formula = replace(plan, gain=1.0)
+    measured = plan.noting(
+        f"The pictures' blur is {plan.gain:.2g} times what the lens settings give."
+    )
+    return decide(
+        Reading(one, survey.place(one.focus, one.slopes, survey.trials(one.focus))[0], doubt)
+        for one, doubt in ((formula, 1), (measured, _OTHER_LENS / max(survey.sureness, 1e-3)))
     )
 
 
-def _stated_sweep(plan: FocusPlan, survey: Survey, lens_known: bool) -> FocusPlan:
-    """The distances stand, and the blur's scale is measured where the lens does not explain it."""
-    gain, misfit = survey.best_gain(plan.focus, plan.slopes)
-    measured = replace(plan, gain=gain)
-    if not lens_known:
-        if len(plan.focus) > 2:
-            return measured
-        return measured.noting(
-            "With two frames and an unknown lens, only depths near them are exact."
-        )
-    stated_misfit = survey.place(plan.focus, plan.slopes, survey.trials(plan.focus))[0]
-    if misfit < _EXPLAINS * survey.sureness * stated_misfit:
-        return measured.noting(
-            f"The pictures' blur is {gain:.2g} times what the lens settings give."
-        )
-    return plan
+def _line_through(place: np.ndarray, focus: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Dioptres along the line that most frames lie on, and which frames do."""
+    first, second = np.nonzero(place[:, None] > place + 1e-6)
+    rate = np.median((focus[first] - focus[second]) / (place[first] - place[second]))
+    line = rate * place + np.median(focus - rate * place)
+    return line, abs(line - focus) < 0.15 * np.ptp(line)
 
 
 def _aperture_series(plan: FocusPlan, metric: bool) -> tuple[FocusPlan, np.ndarray]:
@@ -143,31 +202,20 @@ def _aperture_series(plan: FocusPlan, metric: bool) -> tuple[FocusPlan, np.ndarr
     return plan, np.linspace(*((max(focus - reach, 0), focus) if behind else (0, reach)), 49)
 
 
-def _unstated_sweep(
-    plan: FocusPlan, place: np.ndarray, reason: str, blur_px: float, contradicted: bool
-) -> FocusPlan:
-    """`place` is each frame's focus on 0..1, and `blur_px` the blur across that range at f/1."""
-    span = _NEAREST - _FARTHEST
-    plan = replace(plan, kind="relative", stated=False, focus=_FARTHEST + span * place)
-    gain = float(np.median(blur_px / plan.f_numbers / span / plan.slopes))
-    lack = "No focus distances were given"
-    if contradicted:
-        lack = "The frames state one focus distance, but their focus differs"
-    return replace(plan, gain=gain).noting(
+def _relative(plan: FocusPlan, lack: str, cues: Cues, order: str) -> FocusPlan:
+    """A sweep placed by its blur alone, the right way round. Its first frame is nearer so far."""
+    plan = plan.noting(
         f"{lack}, so depth is relative, not metres: about 1 is the nearest focus and 2 the "
-        f"farthest. Pass --focus for metres. {reason}".strip()
+        "farthest. Pass --focus for metres."
     )
-
-
-def _oriented(
-    place: np.ndarray, slope: np.ndarray, survey: Survey, config: FitConfig
-) -> tuple[np.ndarray, str]:
-    """Blur is the same on both sides of the focus, so which end is near takes another cue."""
-    if config.order != "auto":
-        return (place if config.order == "near-to-far" else 1 - place), ""
-    depths = survey.place(place, slope, survey.trials(place))[1]
-    lean = np.cov(depths, survey.rows)[0, 1] / (depths.std() * survey.rows.std() + 1e-9)
-    if abs(lean) < 0.25:
-        return place, "The files were taken to run from near to far; --order changes that."
-    reason = "The bottom of the picture was taken to be the nearer; --order changes that."
-    return (place if lean > 0 else 1 - place), reason
+    odds = 1.0 if order == "near-to-far" else -1.0
+    if order == "auto":
+        found = cues(plan.focus, plan.slopes)
+        odds = sum(found.values())
+        reason = max(found, key=lambda name: found[name] * odds)
+        verdict = "were told apart" if abs(odds) > _SURE_ODDS else "are a guess"
+        plan = plan.noting(
+            f"Near and far {verdict} from the pictures (mainly: {reason}). If depth is inside out, "
+            "`afterlens taf invert` turns it."
+        )
+    return plan if odds >= 0 else replace(plan, focus=_NEAREST + _FARTHEST - plan.focus)

@@ -1,8 +1,10 @@
 """A stack's frames at the size at which the solver works, and on one canvas."""
 
+import tempfile
+import threading
+import weakref
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
@@ -12,18 +14,63 @@ from imaging.development import Development
 from imaging.errors import InputError
 from imaging.pictures import Photo, common_development, read_photo
 from imaging.tone import ToneCurve
+from learning.taf.calibrate.defects import FEWEST_FRAMES, Extremes, mended
 from learning.taf.calibrate.registration import Registration
 from learning.taf.calibrate.views import CLIPPED
+from learning.taf.ops.tiles import each
 from learning.taf.ops.warps import shrink
+
+_IN_MEMORY_BYTES, _BATCH = 2**28, 16
+
+
+class _Spool(Sequence[np.ndarray]):
+    """Codes of one shape, in memory while they are few and in a temporary file after that."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._lock, self._count, self._shape = threading.Lock(), 0, (0, 0, 3)
+
+    def append(self, codes: np.ndarray) -> None:
+        self._file.write(cv2.multiply(codes, (65535,) * 3, dtype=cv2.CV_16U).data)
+        self._count, self._shape = self._count + 1, codes.shape
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: int) -> np.ndarray:  # type: ignore[override]
+        codes = np.empty(self._shape, np.uint16)
+        with self._lock:
+            self._file.seek(range(self._count)[index] * codes.nbytes)
+            self._file.readinto(codes.data)
+        return codes / np.float32(65535)
 
 
 @dataclass(frozen=True)
 class Reduced:
-    codes: list[np.ndarray]  # each (height, width, 3), 0 to 1
+    paths: Sequence[Path]
+    codes: Sequence[np.ndarray]  # each (height, width, 3), 0 to 1
     valid: list[np.ndarray]  # each (height, width)
     factor: int  # photographs' pixels to one of these, along each side
     development: Development  # what `read_photo` needs to give these codes at full size
     spoilt: list[np.ndarray] | None = None  # for RAW: where clipping has leaked into other values
+    extremes: Extremes | None = None  # of a stack that is long enough to show defects
+    defects: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))  # as from `find_defects`
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.valid[0].shape[1], self.valid[0].shape[0]
+
+    def photo(self, index: int) -> np.ndarray:
+        """A frame's codes at full size."""
+        return mended(read_photo(self.paths[index], self.development).codes, self.defects)
+
+    def only(self, frames: np.ndarray) -> "Reduced":
+        paths, codes, valid, spoilt = (
+            [part[i] for i in frames] if part else []
+            for part in (self.paths, self.codes, self.valid, self.spoilt)
+        )
+        return replace(self, paths=paths, codes=codes, valid=valid, spoilt=spoilt or None)
 
     @property
     def known_tone(self) -> ToneCurve | None:
@@ -60,19 +107,38 @@ def _near_clipping(photo: Photo, factor: int) -> np.ndarray:
     return shrink(cv2.dilate(clipped, np.ones((5, 5), np.uint8)), factor) > 0
 
 
-def read_reduced(paths: Sequence[Path], factor: int) -> Reduced:
-    development = common_development(paths)
+def read_reduced(paths: Sequence[Path], factor: int, like: Reduced | None = None) -> Reduced:
+    """`like` is an earlier reading, whose development and defects hold."""
+    found = Reduced(
+        paths,
+        spool := _Spool(),
+        [],
+        factor,
+        like.development if like else common_development(paths),
+    )
+    found = replace(found, defects=like.defects) if like else found
+    development, spoilt, lock = found.development, [], threading.Lock()
+    extremes: list[Extremes] = []
 
     def read(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         photo = read_photo(path, development)
+        photo = replace(photo, codes=mended(photo.codes, found.defects))
+        if not like and len(paths) >= FEWEST_FRAMES:
+            levels = cv2.convertScaleAbs(photo.codes, alpha=255 / photo.white)
+            with lock:
+                extremes[:] = extremes or [Extremes(levels.copy(), levels.copy())]
+                extremes[0].take(levels)
         codes = _shrunk_codes(photo, factor, development)
-        spoilt = _near_clipping(photo, factor) if development.levels else None
+        near_clipping = _near_clipping(photo, factor) if development.levels else None
         if photo.blank is None:
-            return codes, np.ones(codes.shape[:2], bool), spoilt
+            return codes, np.broadcast_to(True, codes.shape[:2]), near_clipping
         if photo.blank.mean() > 0.8:
             raise InputError(f"{path} is almost all transparent or blank")
-        return codes, shrink(photo.blank * np.uint8(255), factor) == 0, spoilt
+        return codes, shrink(photo.blank * np.uint8(255), factor) == 0, near_clipping
 
-    with ThreadPoolExecutor(2) as pool:
-        codes, valid, spoilt = map(list, zip(*pool.map(read, paths), strict=True))
-    return Reduced(codes, valid, factor, development, spoilt if development.levels else None)
+    for start in range(0, len(paths), _BATCH):
+        for codes, has_data, near_clipping in each(read, paths[start : start + _BATCH]):
+            spool.append(codes)
+            found.valid.append(has_data)
+            spoilt += [] if near_clipping is None else [near_clipping]
+    return replace(found, spoilt=spoilt or None, extremes=extremes[0] if extremes else None)

@@ -1,24 +1,14 @@
 """Where each frame lies: breathing and shake as a similarity, and parallax as a flow field."""
 
 import dataclasses
-import itertools
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from imaging.errors import InputError
-from imaging.tone import LUMINANCE
-from learning.taf.ops.warps import enlargement, pixel_grid, similarity, translation, warp
+from learning.taf.ops.warps import displaced, enlargement, pixel_grid, similarity, translation, warp
 
-_COARSEST_PX = 48
-_PARALLAX_PX = 0.6  # smaller flow is what a change of blur alone can fake
-_MATCH = 0.6  # the least correlation of two frames of one scene
-_BROAD_MATCH = 0.8  # and that of their broad shapes, where they have no detail
-_FLAT, _LEAST_OVERLAP = 0.5 / 255, 0.05
-_PERCENTILES = np.r_[np.linspace(0, 99, 100), 99.3, 99.6, 99.8, 99.9, 99.97, 100]
-_ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
+FLOW_STEP_PX = 5
 
 
 @dataclass(frozen=True)
@@ -27,7 +17,17 @@ class Registration:
 
     matrices: np.ndarray  # (frames, 3, 3)
     size: tuple[int, int]  # the canvas's width and height
-    flows: np.ndarray | None = None  # (frames, height, width, 2)
+    flows: np.ndarray | None = (
+        None  # (frames, rows, columns, 2), on any grid that covers the canvas
+    )
+
+    @classmethod
+    def still(cls, count: int, size: tuple[int, int]) -> "Registration":
+        return cls(np.tile(np.eye(3), (count, 1, 1)), size)
+
+    def only(self, frames: np.ndarray) -> "Registration":
+        flows = None if self.flows is None else self.flows[frames]
+        return Registration(self.matrices[frames], self.size, flows)
 
     @property
     def scales(self) -> np.ndarray:
@@ -35,7 +35,10 @@ class Registration:
 
     def locate(self, frames: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Points (n, 2) in these frames, of the canvas's whole pixels x and y."""
-        points = np.stack([x, y], -1) + (0.0 if self.flows is None else self.flows[frames, y, x])
+        points = np.stack([x, y], -1).astype(float)
+        if self.flows is not None:
+            rows, columns = self.flows.shape[1:3]
+            points += self.flows[frames, y * rows // self.size[1], x * columns // self.size[0]]
         matrices = self.matrices[frames]
         return np.einsum("nij,nj->ni", matrices[:, :2, :2], points) + matrices[:, :2, 2]
 
@@ -53,13 +56,19 @@ class Registration:
         points = cv2.transform(flow, to_picture[:2])
         return cv2.remap(picture, points, None, kernel, borderMode=cv2.BORDER_REPLICATE)
 
+    def back(self, frame: int, plane: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """A plane of the canvas in the frame's own pixels, near enough for a mask."""
+        if self.flows is not None:
+            plane = displaced(plane, -self.flows[frame])
+        return warp(plane, np.linalg.inv(self.matrices[frame]), size, cv2.INTER_LINEAR)
+
     def field(self, frame: int, valid: np.ndarray) -> np.ndarray:
         """Where on the canvas the frame has data, given where it has in its own pixels."""
         framed = np.pad(valid.view(np.uint8), 1)
         shifted = dataclasses.replace(self, matrices=translation(1, 1) @ self.matrices)
         return shifted.resample(frame, framed, cv2.INTER_NEAREST) > 0
 
-    def _corners(self, matrices: np.ndarray) -> np.ndarray:
+    def corners(self, matrices: np.ndarray) -> np.ndarray:
         """The canvas's corners under each matrix, (frames, 2, 4)."""
         width, height = self.size
         return (
@@ -71,7 +80,7 @@ class Registration:
 
         Each frame counts by its `votes`.
         """
-        corners = self._corners(self.matrices)
+        corners = self.corners(self.matrices)
         distances = np.linalg.norm(corners[candidates, None] - corners, axis=2).mean(-1)
         return int(candidates[(distances @ votes).argmin()])
 
@@ -80,158 +89,34 @@ class Registration:
         scales = self.scales / self.scales[reference]
         zooms = np.stack([similarity(s, 0, *((1 - s) * centre)) for s in scales])
         still = zooms @ self.matrices[reference]
-        shake = np.linalg.norm(self._corners(still - self.matrices), axis=1).mean(1)
+        shake = np.linalg.norm(self.corners(still - self.matrices), axis=1).mean(1)
         return dataclasses.replace(self, matrices=still) if shake.max() < tolerance_px else self
 
-    def around(self, reference: int) -> "Registration":
+    def around(self, reference: int, size: tuple[int, int], zoom: float = 1) -> "Registration":
         """On the reference frame's pixel grid, widened to hold every frame.
 
-        This is for a registration as `register` gives it: of the frames' size, and without flows.
+        The frames are then `zoom` times as large as before, and have this `size`.
         """
-        matrices = self.matrices @ np.linalg.inv(self.matrices[reference])
-        points = self._corners(np.linalg.inv(matrices))
+        grow = enlargement(zoom)
+        matrices = grow @ self.matrices @ np.linalg.inv(grow @ self.matrices[reference])
+        points = Registration(matrices, size).corners(np.linalg.inv(matrices))
         low, high = np.floor(points.min((0, 2)) + 0.25), np.ceil(points.max((0, 2)) - 0.25)
         columns, rows = (high - low + 1).astype(int).tolist()
-        return Registration(matrices @ translation(*low), (columns, rows))
+        moved = Registration(matrices @ translation(*low), (columns, rows))
+        if self.flows is None:
+            return moved
 
+        cells = np.ceil(np.divide(moved.size, FLOW_STEP_PX * max(zoom, 1))).astype(int)
+        to_old = np.linalg.inv(grow @ self.matrices[reference]) @ translation(*low)
+        grid = (pixel_grid(*cells) + 0.5) * (moved.size / cells) - 0.5
+        seen_at = points = cv2.transform(grid, to_old[:2])
 
-def register(
-    codes: Sequence[np.ndarray],
-    valid: Sequence[np.ndarray],
-    order: Sequence[int],
-    names: Sequence[str],
-) -> Registration:
-    """Align each frame with the one before it in `order`, on the first one's grid."""
-    height, width = valid[0].shape
-    matrices = np.tile(np.eye(3), (len(codes), 1, 1))
-    for before, frame in itertools.pairwise(order):
-        both, step = valid[before] & valid[frame], None
-        if both.mean() > _LEAST_OVERLAP:
-            a, b = _alike(codes[before], codes[frame], both)
-            step = _align(a, b, both)
-            if step is None and _vague_but_alike(codes[before], codes[frame], a, b, both):
-                step = np.eye(3)
-        if step is None:
-            raise InputError(
-                f"{names[frame]} does not line up with {names[before]}: they show different "
-                "scenes, or the camera moved too far"
-            )
-        matrices[frame] = step @ matrices[before]
-    return Registration(matrices, (width, height))
+        def flow_at(flow: np.ndarray) -> np.ndarray:
+            where = np.float32((points + 0.5) * flow.shape[1::-1] / self.size - 0.5)
+            return cv2.remap(flow, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
-
-def _alike(a: np.ndarray, b: np.ndarray, valid: np.ndarray) -> list[np.ndarray]:
-    """Two frames in grey with one histogram, whatever their exposures and the tone curve."""
-    greys = [cv2.GaussianBlur(frame @ LUMINANCE, (0, 0), 1) for frame in (a, b)]
-    levels = [np.percentile(grey[::3, ::3][valid[::3, ::3]], _PERCENTILES) for grey in greys]
-    # Each step of the shared scale is the smaller of the two, so what one clips, both lose.
-    shared = np.r_[0, np.minimum(*map(np.diff, levels)).cumsum()]
-    codes = np.arange(256) / 255
-    tables = [np.interp(codes, level, shared).astype(np.float32)[None] for level in levels]
-    rows = np.zeros_like(greys[0])
-    return [
-        cv2.remap(t, g.clip(0, 1) * 255, rows, cv2.INTER_LINEAR)
-        for t, g in zip(tables, greys, strict=True)
-    ]
-
-
-def _detail(grey: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """Without the broad shading, which flare and vignetting change from frame to frame."""
-    shading = cv2.GaussianBlur(grey * valid, (0, 0), 5) / (
-        cv2.GaussianBlur(valid, (0, 0), 5) + 1e-6
-    )
-    return (grey - shading) * valid
-
-
-def _align(a: np.ndarray, b: np.ndarray, valid: np.ndarray) -> np.ndarray | None:
-    """The similarity from a's pixels to b's, or None where they do not match."""
-    pyramid = [[a, b, valid.astype(np.float32)]]
-    while min(pyramid[-1][0].shape) >= 2 * _COARSEST_PX:
-        pyramid.append([cv2.pyrDown(picture) for picture in pyramid[-1]])
-    matrix, best = np.eye(2, 3, dtype=np.float32), 0.0
-    # Half size is enough, since `refine` finishes the job.
-    for level in reversed(range(min(1, len(pyramid) - 1), len(pyramid))):
-        *pair, mask = pyramid[level]
-        pair = [_detail(grey, np.floor(mask + 1e-3)) for grey in pair]
-        start = (matrix / [1, 1, 2**level]).astype(np.float32)
-        if level == len(pyramid) - 1:
-            shift, peak = cv2.phaseCorrelate(
-                *(p.copy() for p in pair), cv2.createHanningWindow(mask.shape[::-1], cv2.CV_32F)
-            )
-            start[:, 2] = shift if peak > 0.3 and max(map(abs, shift)) > 2 else 0
-        try:
-            match, found = cv2.findTransformECC(*pair, start, cv2.MOTION_AFFINE, _ECC_STOP, None, 5)
-        except cv2.error:
-            continue
-        if (
-            match > _MATCH
-            and abs(found[0, 0] - found[1, 1]) + abs(found[0, 1] + found[1, 0]) < 0.08
-        ):
-            matrix, best = found * [1, 1, 2**level], match
-    if not best:
-        return None
-    centre = np.array([a.shape[1] - 1, a.shape[0] - 1, 2]) / 2
-    turn = similarity((matrix[0, 0] + matrix[1, 1]) / 2, (matrix[1, 0] - matrix[0, 1]) / 2, 0, 0)
-    return translation(*(matrix @ centre - turn[:2] @ centre)) @ turn
-
-
-def _vague_but_alike(
-    first: np.ndarray, second: np.ndarray, a: np.ndarray, b: np.ndarray, valid: np.ndarray
-) -> bool:
-    """Whether frames with too little to align by, as at the dark end of a bracket, agree in their
-    broad shapes. `a` and `b` are their greys from `_alike`."""
-    mask = valid.astype(np.float32)
-    if _detail(a, mask).std() > 1.5 / 255:
-        return False
-
-    def broad(grey: np.ndarray) -> np.ndarray:
-        total, area = (
-            cv2.resize(x, (12, 12), interpolation=cv2.INTER_AREA) for x in (grey * mask, mask)
-        )
-        return total[area > 0] / area[area > 0]
-
-    if min(broad(a).std(), broad(b).std()) > _FLAT:
-        return bool(np.corrcoef(broad(a), broad(b))[0, 1] > _BROAD_MATCH)
-    # Only too little or too much light can leave one frame of a scene blank.
-    flatter, other = sorted((broad(frame @ LUMINANCE) for frame in (first, second)), key=np.std)
-    return bool(other.std() < 8 * _FLAT or not 0.15 < flatter.mean() < 0.9)
-
-
-def with_parallax(
-    registration: Registration,
-    codes: Sequence[np.ndarray],
-    valid: Sequence[np.ndarray],
-    order: Sequence[int],
-) -> Registration:
-    """Add flow fields where a hand-held camera has moved. `order` starts at the reference."""
-    engine = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    engine.setPatchSize(12)
-    engine.setPatchStride(6)
-
-    def flow_between(first: int, second: int) -> tuple[np.ndarray, float]:
-        both = registration.field(first, valid[first]) & registration.field(second, valid[second])
-        pair = [registration.resample(i, codes[i], cv2.INTER_LINEAR) for i in (first, second)]
-        a, b = (cv2.convertScaleAbs(grey, alpha=255) for grey in _alike(pair[0], pair[1], both))
-        flow = engine.calc(a, b, None)
-        corners = cv2.cornerMinEigenVal(cv2.GaussianBlur(a, (0, 0), 1.5), 9) * both
-        trust = (corners / (corners + np.percentile(corners, 60) + 1e-9) + 1e-3)[..., None]
-        flow = (
-            cv2.GaussianBlur(flow * trust, (0, 0), 4)
-            / cv2.GaussianBlur(trust, (0, 0), 4)[..., None]
-        )
-        return flow, float(
-            np.median(np.linalg.norm(flow, axis=-1)[corners >= np.percentile(corners, 70)])
-        )
-
-    if flow_between(order[0], order[len(order) // 2])[1] < _PARALLAX_PX:
-        return registration
-    width, height = registration.size
-    grid = pixel_grid(width, height)
-    flows = np.zeros((len(codes), height, width, 2), np.float32)
-    for before, frame in itertools.pairwise(order):
-        step = flow_between(before, frame)[0]
-        points = grid + flows[before]
-        flows[frame] = flows[before] + cv2.remap(
-            step, points, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-        )
-    return dataclasses.replace(registration, flows=flows)
+        for _ in range(4):  # which point of the old canvas the reference shows there
+            points = seen_at - flow_at(self.flows[reference])
+        own, turn = flow_at(self.flows[reference]), np.float32(np.linalg.inv(to_old[:2, :2]).T)
+        flows = np.stack([(flow_at(flow) - own) @ turn for flow in self.flows])
+        return dataclasses.replace(moved, flows=flows)

@@ -60,7 +60,7 @@ class Survey:
     def _costs(self, blur_px: np.ndarray) -> np.ndarray:
         """Each tile's misfit (trials, tiles) for diameters (trials, frames, 1)."""
         residuals = self._centred(self.energy - _fading(blur_px))
-        return np.einsum("dftb,ftb->dt", np.sqrt(residuals**2 + 0.01), self.weight)
+        return np.einsum("dftb,ftb->dt", _robust(residuals), self.weight)
 
     def place(
         self, focus: np.ndarray, slope: np.ndarray, trials: np.ndarray
@@ -82,6 +82,20 @@ class Survey:
     def misfit_without_blur(self) -> float:
         return float(self._costs(np.zeros((1, 1, 1))).sum() / self.weight.sum())
 
+    def misfits_beyond_tone(self, focus: np.ndarray, slope: np.ndarray) -> tuple[float, float]:
+        """Without blur and with these optics, less what differs in a bracket anyway: each tile's
+        contrast, by the tone curve, and each whole frame's sharpness, by shake and denoising."""
+        depths = self.place(focus, slope, self.trials(focus))[1]
+
+        def left(residuals: np.ndarray) -> float:
+            for axis in (0, 2, 1) * 4:
+                total = (self.weight * residuals).sum(axis, keepdims=True)
+                residuals = residuals - total / self.weight.sum(axis, keepdims=True)
+            return float(np.average(_robust(residuals), weights=self.weight))
+
+        fading = _fading(slope[:, None] * (depths - focus[:, None]))
+        return left(self.energy), left(self.energy - fading)
+
     def best_gain(self, focus: np.ndarray, slope: np.ndarray) -> tuple[float, float]:
         """The factor on `slope` that fits best, and its misfit."""
         trials, span = self.trials(focus)[::2], np.ptp(focus) * slope.mean()
@@ -100,7 +114,7 @@ class Survey:
         for order in (np.arange(len(slope)), self._order_by_likeness()):
             focus = 1 - np.argsort(order) / (len(order) - 1)
             starts.append((focus, *self.best_gain(focus, slope)))
-        focus, gain, _ = starts[int(starts[1][2] < 0.9 * starts[0][2])]
+        focus, gain, _ = starts[int(starts[1][2] < 0.85 * starts[0][2])]
         for _ in range(6):  # each frame in turn moves to where it fits the tiles' depths best
             depths = self.place(focus, slope * gain, self.trials(focus))[1]
             blur = gain * slope[:, None] * (depths - focus[:, None])
@@ -108,7 +122,7 @@ class Survey:
             moves = np.linspace(-1, 1, 17) * 0.6 / (len(focus) - 1)
             moved = blur - gain * slope[:, None] * moves[:, None, None]
             errors = residuals + _fading(blur) - _fading(moved)
-            focus = focus + moves[(np.sqrt(errors**2 + 0.01) * self.weight).sum((2, 3)).argmin(0)]
+            focus = focus + moves[(_robust(errors) * self.weight).sum((2, 3)).argmin(0)]
             span = max(np.ptp(focus), 1e-3)
             gain, focus = gain * span, (focus - focus.min()) / span
         if focus[0] < focus[-1]:
@@ -124,6 +138,11 @@ class Survey:
             1 - np.eye(len(gram))
         )
         return np.argsort(np.linalg.eigh(np.diag(likeness.sum(1)) - likeness)[1][:, 1])
+
+
+def _robust(residuals: np.ndarray) -> np.ndarray:
+    """Never quite zero, so that two near-perfect fits have a ratio near 1."""
+    return np.sqrt(residuals**2 + 0.01) - 0.097
 
 
 def _fading(blur_px: np.ndarray) -> np.ndarray:

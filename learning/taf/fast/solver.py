@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,8 +19,9 @@ from learning.taf.config import FitConfig
 from learning.taf.fast.cost_volume import PLANES, cost_volume
 from learning.taf.fast.deconvolution import merge, solve_radiance
 from learning.taf.fast.networks import Networks
+from learning.taf.ops.warps import enlargement, warp
 
-MOST_FRAMES = 8  # in the sweep and the deconvolution; at full size, all frames give detail
+MOST_FRAMES = 8  # in the sweep and the deconvolution
 _WIDE_PX = 9
 
 
@@ -31,6 +33,20 @@ class Scene:
     dioptres: np.ndarray
     confidence: np.ndarray
     fields: bytes | None = None  # as in Result
+    misfit: float = 0.0  # the deconvolution's typical squared residual, in noise levels
+
+    def on(self, own: Calibration, other: Calibration) -> "Scene":
+        """From the canvas of one calibration onto that of the same frames at a finer size."""
+        if own.frames.factor == other.frames.factor:
+            return self
+        to_photo, from_other = (
+            enlargement(c.frames.factor) @ c.registration.matrices[c.reference]
+            for c in (own, other)
+        )
+        matrix, size = np.linalg.inv(to_photo) @ from_other, other.registration.size
+        planes = (self.radiance, self.dioptres, self.confidence)
+        radiance, dioptres, confidence = (warp(p, matrix, size, cv2.INTER_LINEAR) for p in planes)
+        return Scene(radiance, dioptres, confidence, misfit=self.misfit)
 
 
 def solve(
@@ -43,7 +59,7 @@ def solve(
     if calibration.plan.kind == "none":
         return _flat(held(calibration.as_bracket(), config), device)
     networks, calibration = Networks.load().to(device), held(calibration, config)
-    chosen = _chosen_frames(calibration)
+    chosen = calibration.most_unlike(MOST_FRAMES)
     planes = torch.linspace(*calibration.plan.depth_range, PLANES, device=device)
 
     progress("estimating depth", 0)
@@ -69,7 +85,8 @@ def solve(
     progress("recovering radiance", 0.65)
     solution = solve_radiance(views, depth.dioptres)
     radiance, dioptres = networks.polish.improve(views, solution, depth.dioptres, depth.confidence)
-    return calibration, _scene(radiance, dioptres, depth.confidence)
+    scene = _scene(radiance, dioptres, depth.confidence)
+    return calibration, dataclasses.replace(scene, misfit=float(solution.misfit.median()))
 
 
 def _scene(radiance: Tensor, dioptres: Tensor, confidence: Tensor) -> Scene:
@@ -78,7 +95,7 @@ def _scene(radiance: Tensor, dioptres: Tensor, confidence: Tensor) -> Scene:
 
 
 def _flat(calibration: Calibration, device: torch.device) -> tuple[Calibration, Scene]:
-    views = calibration.views(_chosen_frames(calibration), device)
+    views = calibration.views(calibration.most_unlike(MOST_FRAMES), device)
     dioptres = torch.full_like(views.seen[0, 0], calibration.plan.focus[0])
     radiance = merge(views, dioptres).radiance.clamp(min=0)
     return calibration, _scene(radiance, dioptres, 0 * dioptres)
@@ -87,8 +104,7 @@ def _flat(calibration: Calibration, device: torch.device) -> tuple[Calibration, 
 def held(calibration: Calibration, config: FitConfig) -> Calibration:
     """Without what the configuration does not let the fit learn."""
     if not config.flow:
-        count, (height, width) = len(calibration.plan.focus), calibration.frames.valid[0].shape
-        still = Registration(np.tile(np.eye(3), (count, 1, 1)), (width, height))
+        still = Registration.still(len(calibration.plan.focus), calibration.frames.size)
         calibration = dataclasses.replace(calibration, registration=still)
     if config.tone_mapper == "explicit":
         stated = calibration.stated_ev
@@ -106,18 +122,6 @@ def confidence_in(
     if calibration.plan.kind == "none":
         return np.zeros_like(dioptres)
     planes = torch.linspace(*calibration.plan.depth_range, PLANES, device=device)
-    evidence = cost_volume(calibration.views(_chosen_frames(calibration), device), planes)
+    evidence = cost_volume(calibration.views(calibration.most_unlike(MOST_FRAMES), device), planes)
     depth = torch.from_numpy(dioptres).to(device)
     return Networks.load().to(device).depth.confidence_in(depth, evidence, planes).cpu().numpy()
-
-
-def _chosen_frames(calibration: Calibration) -> np.ndarray:
-    """The reference, then each time the frame least like those already chosen."""
-    plan = calibration.plan
-    settings = np.c_[4 * plan.focus, calibration.response.ev, np.log2(plan.f_numbers)]
-    settings /= [max(np.ptp(plan.focus), 1e-9), 4, 2]
-    distances = np.linalg.norm(settings[:, None] - settings, axis=-1) + 1 - np.eye(len(settings))
-    chosen = [calibration.reference]
-    while len(chosen) < min(MOST_FRAMES, len(settings)):
-        chosen.append(int(distances[chosen].min(0).argmax()))
-    return np.array(chosen)

@@ -18,7 +18,7 @@ def similarity(a: float, b: float, x: float, y: float) -> np.ndarray:
     return np.array([[a, -b, x], [b, a, y], [0, 0, 1]], float)
 
 
-def enlargement(factor: int) -> np.ndarray:
+def enlargement(factor: float) -> np.ndarray:
     """From pixels to those of a picture `factor` times as large."""
     return similarity(factor, 0, (factor - 1) / 2, (factor - 1) / 2)
 
@@ -27,6 +27,13 @@ def warp(picture: np.ndarray, matrix: np.ndarray, size: tuple[int, int], kernel:
     """The picture's value at matrix · x, for each x of a grid of this width and height."""
     flags = kernel | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(picture, matrix[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def displaced(picture: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """The picture's value at x + flow(x), for a flow on any grid that covers it."""
+    size = picture.shape[1::-1]
+    points = cv2.resize(flow, size) + pixel_grid(*size)
+    return cv2.remap(picture, points, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
 
 
 def shrink(picture: np.ndarray, factor: int) -> np.ndarray:

@@ -139,7 +139,9 @@ def _read(fields: Fields, calibration: Calibration, config: FitConfig) -> tuple[
     reference, frames = calibration.reference, range(len(fields.ev))
     width, height = map(int, fields.size)
     to_fields = np.stack([fields.similarity(frame) for frame in frames])
-    registration = Registration(np.linalg.inv(to_fields), (width, height)).around(reference)
+    registration = Registration(np.linalg.inv(to_fields), (width, height)).around(
+        reference, (width, height)
+    )
     canvas = pixel_grid(*registration.size)
 
     def seen_at(frame: int) -> np.ndarray:

@@ -1,14 +1,13 @@
 """Back to the photographs' full size, reading one frame at a time so that memory stays flat."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import cv2
 import numpy as np
 
-from imaging.pictures import Photo, read_photo
+from imaging.pictures import Photo
 from imaging.progress import Progress
 from imaging.tone import CODES
 from learning.taf.calibrate.calibration import Calibration
@@ -17,19 +16,20 @@ from learning.taf.fast.solver import Scene
 from learning.taf.ops.tiles import around, each, tiles, within
 from learning.taf.ops.warps import enlargement, shrink, similarity, warp
 from learning.taf.upsample.pyramid_merge import PyramidMerge
+from learning.taf.upsample.stacking import frame_prior
 
 _NOISE = 2 / 255  # the unit of detail, in the square root of the brightest frame's light
 _BAND_ROWS, _OVERLAP = 256, 4  # the second in pixels of the coarsest level
 
 
 def _aligned_photos(
-    paths: Sequence[Path], calibration: Calibration, progress: Progress
+    calibration: Calibration, progress: Progress
 ) -> Iterator[tuple[Photo, np.ndarray]]:
     """Each photograph on the full-size canvas, and its field on the reduced one."""
-    registration = calibration.registration
+    registration, paths = calibration.registration, calibration.frames.paths
 
     def load(index: int) -> tuple[Photo, np.ndarray]:
-        codes = read_photo(paths[index], calibration.frames.development).codes
+        codes = calibration.frames.photo(index)
         codes = registration.resample(index, codes, cv2.INTER_CUBIC, calibration.frames.factor)
         return Photo(codes, None), registration.field(index, calibration.frames.valid[index])
 
@@ -47,9 +47,7 @@ def _resized(plane: np.ndarray, like: np.ndarray) -> np.ndarray:
     return cv2.resize(plane, like.shape[1::-1])
 
 
-def merge_exposures(
-    paths: Sequence[Path], calibration: Calibration, progress: Progress
-) -> np.ndarray:
+def merge_exposures(calibration: Calibration, progress: Progress) -> np.ndarray:
     """Radiance from frames of equal blur: each pixel's inverse-variance mean."""
     tone, stops = calibration.response.tone, calibration.response.stops
     unclipped = np.clip((CLIPPED - CODES) / 0.06, 0, 1) ** 2
@@ -60,8 +58,10 @@ def merge_exposures(
         )
         for _ in range(2)
     )
-    for index, (photo, seen) in enumerate(_aligned_photos(paths, calibration, progress)):
-        inside = _resized(seen.astype(np.float32), photo.codes) + 1e-12
+    for index, (photo, seen) in enumerate(_aligned_photos(calibration, progress)):
+        # It fades in from the edge of what it may show, so that there is no seam.
+        fading = cv2.GaussianBlur(np.float32(seen), (0, 0), 1) ** 4 * seen
+        inside = _resized(fading, photo.codes) + 1e-18
         # Where all frames are clipped, the darkest gives the best lower bound.
         last_resort = 1e-7 * 16 ** (stops.min(0) - stops[index])
         precision = (
@@ -84,9 +84,7 @@ def merge_exposures(
     return cv2.merge(list(total.clip(min=0) / weights.clip(min=1e-37)))
 
 
-def add_detail(
-    paths: Sequence[Path], calibration: Calibration, scene: Scene, progress: Progress
-) -> np.ndarray:
+def add_detail(calibration: Calibration, scene: Scene, progress: Progress) -> np.ndarray:
     """Radiance at full size: the solver's, plus the finest detail that any frame shows."""
     factor, response = calibration.frames.factor, calibration.response
     levels = math.ceil(math.log2(factor)) + 1
@@ -98,7 +96,12 @@ def add_detail(
     regions = [around(band, overlap, shape) for band in bands]
 
     def add(index: int, photo: Photo, seen: np.ndarray) -> None:
-        prior = _prior(index, photo, seen, calibration, scene)
+        def clipped() -> np.ndarray:
+            return shrink(
+                ~cv2.inRange(photo.codes, (0, 0, 0), (CLIPPED * photo.white,) * 3), factor
+            )
+
+        prior = frame_prior(index, seen, clipped, calibration, scene.dioptres)
         roots = np.sqrt(response.tone.linear.clip(min=0) * 2 ** -response.stops[index])
         tables = [photo.table(curve) for curve in roots.T]
 
@@ -112,7 +115,7 @@ def add_detail(
 
         each(add_band, range(len(bands)))
 
-    for index, loaded in enumerate(_aligned_photos(paths, calibration, progress)):
+    for index, loaded in enumerate(_aligned_photos(calibration, progress)):
         add(index, *loaded)
     del loaded
 
@@ -141,19 +144,6 @@ def _enlarged(
     """A reduced plane at every `step`th pixel of the full size, from the row `top` on."""
     matrix = np.linalg.inv(enlargement(factor)) @ similarity(step, 0, 0, top)
     return warp(plane, matrix, (shape[1], shape[0]), cv2.INTER_LINEAR)
-
-
-def _prior(
-    index: int, photo: Photo, seen: np.ndarray, calibration: Calibration, scene: Scene
-) -> np.ndarray:
-    """Where on the reduced canvas a frame is present, near its focus, and not clipped."""
-    box, ev = np.ones((3, 3), np.uint8), calibration.response.ev
-    blur_px = calibration.plan.slopes[index] * (scene.dioptres - calibration.plan.focus[index])
-    prior = (cv2.erode(seen.view(np.uint8), box) + 1e-7) / (1 + (blur_px / 2) ** 2) ** 2
-    if ev[index] > ev.min() + 0.5:  # then a darker frame has what this one clips
-        clipped = ~cv2.inRange(photo.codes, (0, 0, 0), (CLIPPED * photo.white,) * 3)
-        prior[cv2.dilate(shrink(clipped, calibration.frames.factor), box) > 0] *= 1e-7
-    return prior.astype(np.float32)
 
 
 def enlarge_depth(scene: Scene, radiance: np.ndarray, factor: int, jump: float) -> np.ndarray:

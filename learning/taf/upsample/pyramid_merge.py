@@ -22,9 +22,12 @@ class PyramidMerge:
         planes: list[np.ndarray],
         dimness: float,
         prior: Callable[[int, tuple[int, ...]], np.ndarray],
-    ) -> None:
-        """`prior` gives the frame's weight for a level and its shape. The planes are used up."""
-        first = not self._floors
+    ) -> np.ndarray:
+        """`prior` gives the frame's weight for a level and its shape. The planes are used up.
+
+        Returns the energy of the finest detail, in units of the noise and at half the size.
+        """
+        first, signals = not self._floors, []
         if first:
             self._floors = [plane.copy() for plane in planes]
         for floor, plane in zip(self._floors, planes, strict=True):
@@ -35,7 +38,8 @@ class PyramidMerge:
                 planes = [cv2.pyrDown(plane) for plane in details]
                 for detail, plane in zip(details, planes, strict=True):
                     detail -= cv2.pyrUp(plane, dstsize=detail.shape[::-1])
-                weight = _sharpness(details, self._noise / 4**level, dimness)
+                signals.append(_signal(details, self._noise / 4**level, dimness))
+                weight = preference(signals[-1])
                 weight *= prior(level + 1, weight.shape) / np.float32(dimness)
                 weight = cv2.pyrUp(weight, dstsize=details[0].shape[::-1])
             else:
@@ -47,6 +51,7 @@ class PyramidMerge:
             self._weights[level] += weight
             for detail, total in zip(details, self._totals[level], strict=True):
                 cv2.accumulateProduct(detail, weight, total)
+        return signals[0]
 
     def finish(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Each channel's merged plane, and its floor. The sums are used up."""
@@ -62,10 +67,12 @@ class PyramidMerge:
         return planes, floors
 
 
-def _sharpness(details: list[np.ndarray], noise: float, dimness: float) -> np.ndarray:
-    """A weight at half size that picks the strongest detail, and averages where all is noise."""
+def _signal(details: list[np.ndarray], noise: float, dimness: float) -> np.ndarray:
     grey = cv2.addWeighted(cv2.add(details[0], details[2]), 0.25, details[1], 0.5, 0)
     energy = cv2.GaussianBlur(cv2.pyrDown(cv2.multiply(grey, grey)), (0, 0), 1.5)
-    signal = (energy / np.float32(noise) - np.float32(0.1 * (dimness - 1))).clip(0, 1e5) + 0.02
-    signal *= signal
-    return signal * signal
+    return (energy / np.float32(noise) - np.float32(0.1 * (dimness - 1))).clip(0, 1e5)
+
+
+def preference(signal: np.ndarray) -> np.ndarray:
+    """A weight that picks the strongest detail, and averages where all is noise."""
+    return np.square(np.square(signal + np.float32(0.02)))

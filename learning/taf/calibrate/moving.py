@@ -1,0 +1,147 @@
+"""Things that moved between frames. One frame, the anchor, says where each of them is.
+
+Going outwards from the anchor, each frame is compared with the latest view of every pixel that
+agreed with it. Where the two differ by more than blur, clipping and noise allow, that frame is left
+out. So a thing appears once and whole, and one that the anchor does not show is left out.
+"""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from learning.taf.calibrate.calibration import Calibration
+from learning.taf.calibrate.evidence import Reading, decide
+from learning.taf.calibrate.views import CLIPPED
+from learning.taf.ops.warps import shrink
+
+_TOLERANCE, _OF_CONTRAST = 0.03, 0.5  # in roots of light, and of the local range
+_SURE = 2.5  # times the tolerance, somewhere in a thing that has moved
+_SHADOWS = 0.004  # of the darker frame's white: below this, noise and flare rule
+_SIGMAS_PX = (0.8, 2.0, 5.0, 12.0)
+
+
+@dataclass(frozen=True)
+class _View:
+    """Each is (height, width, 3 or 1)."""
+
+    light: np.ndarray
+    white: np.ndarray  # where its frame clips
+    blur_px: np.ndarray  # that frame's blur at the far and near ends of the scene
+    seen: np.ndarray
+
+    def updated(self, other: "_View", where: np.ndarray) -> "_View":
+        pairs = zip(vars(other).values(), vars(self).values(), strict=True)
+        return _View(*(np.where(where[..., None], new, old) for new, old in pairs))
+
+
+def _disk(reach_px: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach_px + 1,) * 2)
+
+
+def _view(calibration: Calibration, index: int, factor: int) -> _View:
+    frames, response, plan = calibration.frames, calibration.response, calibration.plan
+    codes = calibration.registration.resample(index, frames.codes[index], cv2.INTER_LINEAR)
+    codes = np.sqrt(shrink(codes * codes, factor))
+    seen = shrink(np.float32(calibration.registration.field(index, frames.valid[index])), factor)
+    gain, ones = np.float32(2 ** -response.stops[index]), np.ones_like(codes[..., :1])
+    white = response.tone.decode(np.full(3, CLIPPED - 0.03)) * gain
+    blur_px = plan.slopes[index] * (np.array(plan.depth_range) - plan.focus[index]) / factor
+    return _View(
+        response.tone.decode(codes).clip(0) * gain,
+        ones * white,
+        ones * np.float32(blur_px * (plan.kind != "none")),
+        seen[..., None] > 0.99,
+    )
+
+
+def _excess(known: _View, new: _View) -> np.ndarray:
+    """How far the two differ, over what a still scene would allow."""
+    white, shadows = (
+        np.minimum(known.white, new.white),
+        _SHADOWS * np.maximum(known.white, new.white),
+    )
+    shares = [np.minimum(view.light / white, 1) for view in (known, new)]
+    both = np.float32(known.seen & new.seen)
+    change_px = abs(known.blur_px - new.blur_px).max(-1)
+    # Blur does not keep the sum of what is clipped.
+    clipped = np.uint8(np.maximum(*shares).max(-1) >= 1)
+    levels = np.searchsorted(_SIGMAS_PX[:-1], change_px / 3)
+    excess = np.zeros_like(change_px)
+    for level in np.flatnonzero(np.bincount(levels.ravel())):
+        sigma = _SIGMAS_PX[level]
+        cover = cv2.GaussianBlur(both, (0, 0), sigma)[..., None] + 1e-6
+        a, b = (
+            np.sqrt(cv2.GaussianBlur(share * both, (0, 0), sigma) / cover + shadows / white)
+            for share in shares
+        )
+        box = np.ones((2 * math.ceil(1.5 * sigma) + 1,) * 2)
+        contrast = np.minimum(*(cv2.morphologyEx(x, cv2.MORPH_GRADIENT, box) for x in (a, b)))
+        found = (abs(a - b) / (_TOLERANCE * (0.5 + a + b) + _OF_CONTRAST * contrast)).max(-1)
+        if change_px.max() > 0:
+            found[cv2.dilate(clipped, box, iterations=2) > 0] = 0
+        np.copyto(excess, found, where=levels == level)
+    return excess * both[..., 0]
+
+
+def _things(excess: np.ndarray) -> np.ndarray:
+    """Whole regions that differ, where some part of them surely does."""
+    count, labels = cv2.connectedComponents(np.uint8(excess > 1))
+    sure = np.bincount(labels[excess > _SURE], minlength=count) >= 4
+    return cv2.morphologyEx(np.uint8(sure[labels]), cv2.MORPH_CLOSE, _disk(4))
+
+
+def _left_out(
+    calibration: Calibration, order: Sequence[int], factor: int
+) -> Iterator[tuple[int, np.ndarray]]:
+    """For each frame after the first, which is the anchor."""
+    known = _view(calibration, order[0], factor)
+    for index in order[1:]:
+        new = _view(calibration, index, factor)
+        excess = _excess(known, new)
+        moved = cv2.dilate(_things(excess), _disk(3)) > 0
+        # A margin would be a grey patch where only this frame holds the highlights.
+        needed = ((known.light >= known.white) & (new.white > known.white)).any(-1)
+        moved &= ~needed | (cv2.dilate(excess, _disk(1)) > 1)
+        known = known.updated(new, new.seen[..., 0] & ~moved)
+        yield index, moved
+
+
+def _anchor(calibration: Calibration, order: list[int], factor: int) -> int | None:
+    """Of a bracket, the best exposed frame. Of a sweep, the reference or one with far fewer things
+    of its own; None if nothing moves."""
+    if calibration.plan.kind == "none":
+        greys = (codes[::4, ::4].max(-1) for codes in calibration.frames.codes)
+        return int(np.argmax([np.sqrt(grey * (grey < CLIPPED)).mean() for grey in greys]))
+    views = (_view(calibration, index, factor) for index in order)
+    changes = [_things(_excess(a, b)).mean() for a, b in itertools.pairwise(views)]
+    if not any(changes):
+        return None
+    own = np.convolve(np.pad(changes, 1, "edge"), (1, 1), "valid") + 1e-4
+    reference = order.index(calibration.reference)
+    ranked = sorted(range(len(order)), key=lambda place: abs(place - reference))
+    return decide(Reading(order[at], own[at], 1 if at == reference else 4) for at in ranked)
+
+
+def without_moving_things(calibration: Calibration) -> tuple[Calibration, int | None]:
+    """Also returns the anchor, unless nothing moved."""
+    frames, plan, registration = calibration.frames, calibration.plan, calibration.registration
+    order = np.lexsort((calibration.response.ev, plan.focus)).tolist()
+    factor = 1 if plan.kind == "none" else math.ceil(max(frames.size) / 400)
+    anchor = _anchor(calibration, order, factor)
+    if anchor is None:
+        return calibration, None
+    valid, place, any_moved = list(frames.valid), order.index(anchor), False
+    for chain in (order[place:], order[place::-1]):
+        for index, moved in _left_out(calibration, chain, factor):
+            if moved.any():
+                mask = cv2.resize(np.float32(moved), None, fx=factor, fy=factor)
+                mask = mask[: registration.size[1], : registration.size[0]]
+                valid[index] = valid[index] & (registration.back(index, mask, frames.size) < 0.5)
+                any_moved = True
+    frames = dataclasses.replace(frames, valid=valid)
+    return dataclasses.replace(calibration, frames=frames), anchor if any_moved else None

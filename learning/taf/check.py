@@ -1,0 +1,122 @@
+"""Checking a fit: the scene is photographed again at each frame's settings, and compared."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+
+from imaging.errors import InputError
+from learning.taf.calibrate.alignment import aligned_pair
+from learning.taf.calibrate.calibration import Calibration
+from learning.taf.calibrate.mismatch import mismatch
+from learning.taf.calibrate.registration import Registration
+from learning.taf.ops.warps import shrink
+from learning.taf.physics.camera import Defocus, Optics, even_layers
+from learning.taf.physics.disk import Margin, reach_px
+
+_PIXELS, _BATCH = 70000, 8
+_TOLERANCE, _OF_CONTRAST = 8 / 255, 0.6  # an error is explained below both, added in quadrature
+_REFUSED, _NOTED = 0.5, 0.15  # shares of a frame
+_OTHER_VIEW = 3.0  # times the usual mismatch of neighbours
+
+
+@dataclass(frozen=True)
+class Agreement:
+    psnr_db: np.ndarray  # (frames,)
+    unexplained: np.ndarray  # (frames,) the share of each frame, where plain parts count little
+    by_light: np.ndarray  # (frames,) and the part of its error that is broad shading
+    worst: np.ndarray  # on the canvas, 0 to 1: how unexplained the worst frame is
+    usual: np.ndarray  # and the mean over the frames
+
+    def verdict(self, names: list[str], refuse: bool) -> tuple[str, ...]:
+        """A note on frames that are reproduced poorly. Refuses a fit that explains little."""
+        worst = int(self.unexplained.argmax())
+        if self.unexplained[worst] < _NOTED:
+            return ()
+        others = int((self.unexplained >= max(_NOTED, self.unexplained[worst] / 2)).sum()) - 1
+        cause = "the subject or the camera moved"
+        if self.by_light[worst] > 0.6:
+            cause = "the light changed, or something large passed by"
+        finding = (
+            f"the fit does not reproduce {self.unexplained[worst]:.0%} of {names[worst]}"
+            + f", nor much of {others} more" * (others > 0)
+            + f": most likely {cause}"
+        )
+        if refuse and self.unexplained[worst] > _REFUSED:
+            raise InputError(f"{finding}. Remove such frames, or pass them to --leave-out")
+        return (f"T{finding[1:]}. unexplained.png shows where.",)
+
+
+def _smooth(plane: np.ndarray, sigma_px: float = 2.5) -> np.ndarray:
+    return cv2.GaussianBlur(plane, (0, 0), sigma_px)
+
+
+def compare(calibration: Calibration, radiance: np.ndarray, dioptres: np.ndarray) -> Agreement:
+    """The scene is on the calibration's canvas. Both it and the frames are reduced further."""
+    frames, response, registration = (
+        calibration.frames,
+        calibration.response,
+        calibration.registration,
+    )
+    factor, count = math.ceil(math.sqrt(dioptres.size / _PIXELS)), len(frames.codes)
+    light = torch.from_numpy(shrink(radiance, factor)).permute(2, 0, 1)
+    depth = torch.from_numpy(shrink(dioptres, factor))
+    figures, worst, total = [], np.zeros(depth.shape, np.float32), np.zeros(depth.shape, np.float32)
+    for batch in np.array_split(np.arange(count), math.ceil(count / _BATCH)):
+        predictions = light.expand(len(batch), -1, -1, -1)
+        if calibration.plan.kind != "none":
+            whole = calibration.optics(batch, depth.device)
+            optics = Optics(whole.focus, whole.slope / factor)
+            layers = even_layers(depth, optics, 2.5, 10)
+            margin = Margin(depth.shape, reach_px(optics.blur_px(layers)))
+            predictions = margin.crop(Defocus(margin.pad(depth), optics, layers)(margin.pad(light)))
+        for index, predicted in zip(batch, predictions.permute(0, 2, 3, 1).numpy(), strict=True):
+            codes = registration.resample(index, frames.codes[index], cv2.INTER_LINEAR)
+            codes = np.sqrt(shrink(codes * codes, factor))
+            seen = shrink(np.float32(registration.field(index, frames.valid[index])), factor) > 0.99
+            found = response.tone.encode(predicted * np.float32(2 ** response.stops[index]))
+            error = (found - codes) * seen[..., None]
+            contrast = np.maximum(
+                *(_smooth(((x - _smooth(x)) ** 2).mean(-1)) for x in (codes, found))
+            )
+            ratio = _smooth((error**2).mean(-1)) / (_TOLERANCE**2 + _OF_CONTRAST**2 * contrast)
+            wrong = ratio**3 / (1 + ratio**3) * seen
+            worth = seen * (0.1 + contrast / (contrast + _TOLERANCE**2 / 4)) + 1e-9
+            square = (error**2).sum() / max(3 * seen.sum(), 1) + 1e-10
+            broad = (_smooth(error, 8) ** 2).sum() / ((error**2).sum() + 1e-10)
+            figures.append((-10 * np.log10(square), np.average(wrong, weights=worth), broad))
+            worst, total = np.maximum(worst, wrong), total + wrong
+    psnr_db, unexplained, by_light = np.array(figures).T
+    worst, usual = (cv2.resize(plane, dioptres.shape[::-1]) for plane in (worst, total / count))
+    return Agreement(psnr_db, unexplained, by_light, worst, usual)
+
+
+def check_one_sweep(calibration: Calibration) -> None:
+    """Refuse files that go through the focus twice, from different points of view."""
+    frames, focus = calibration.frames, calibration.plan.focus
+    starts = [
+        start
+        for start in range(2, len(focus) - 1)
+        if min(focus[:start].max(), focus[start:].max())
+        - max(focus[:start].min(), focus[start:].min())
+        > np.ptp(focus) / 2
+    ]
+    rigid = Registration(calibration.registration.matrices, calibration.registration.size)
+
+    def misfit(first: int, second: int) -> float:
+        pair = aligned_pair(frames, rigid, calibration.response.ev, (first, second))
+        return mismatch(*pair).misfit
+
+    if not starts:
+        return
+    steps = list(itertools.starmap(misfit, itertools.pairwise(range(len(focus)))))
+    start = max(starts, key=lambda start: steps[start - 1])
+    twins = (start - 1, start + int(abs(focus[start:] - focus[start - 1]).argmin()))
+    if min(steps[start - 1], misfit(*twins)) > _OTHER_VIEW * np.median(steps):
+        raise InputError(
+            f"a second sweep starts at {frames.paths[start]}, and the subject or the camera has "
+            "moved since the first: put each sweep in a folder of its own"
+        )
