@@ -67,7 +67,7 @@ def build_parser() -> argparse.ArgumentParser:
     extension.add_argument("--overwrite", action="store_true", help="replace a zip that is there")
     synthgen.cli.add_commands(top.add_parser("synth", help="render data with Blender"))
     for name, text, module in (
-        ("taf", "fit, render and evaluate time-aperture-focus stacks", taf_commands),
+        ("taf", "merge, fit, render and evaluate time-aperture-focus stacks", taf_commands),
         ("relight", "learn display patterns, and relight their photographs", relight_commands),
         ("calibrate", "measure a real display, camera or lens", calibrate_commands),
         ("capture", "photograph stacks and light sets with a real camera", capture_commands),

@@ -11,6 +11,7 @@ import numpy as np
 
 from afterlens.commands import Group, command, print_notes
 from imaging.errors import InputError
+from imaging.finish import Finish
 from imaging.folders import check_free, new_file
 from imaging.options import from_arguments
 from imaging.progress import ProgressConfig, part, reporter
@@ -49,10 +50,56 @@ def _fit(arguments: argparse.Namespace) -> None:
     print_notes(result.notes)
 
 
+def _merge(arguments: argparse.Namespace) -> None:
+    from imaging.open_stack import open_stack
+
+    config, finish = from_arguments(FitConfig, arguments), from_arguments(Finish, arguments)
+    stack = open_stack(arguments.stack, from_arguments(StackOptions, arguments))
+    from learning.taf.merge import merge
+
+    progress = reporter(arguments.progress)
+    print_notes(merge(stack, arguments.out, finish, config, progress, arguments.overwrite).notes)
+
+
+def _invert(arguments: argparse.Namespace) -> None:
+    from imaging.inversion import inverted
+    from imaging.refocus_files import load_result, save_result
+
+    check_free(arguments.out)
+    result = load_result(arguments.result)
+    save_result(inverted(result), arguments.out)
+    if result.fields:
+        print_notes(["The networks hold the depth as it was, so the new result is without them."])
+
+
+def _render_sharp(arguments: argparse.Namespace, shot: Shot, sweep: Sweep, finish: Finish) -> None:
+    from imaging.refocus_files import load_result
+    from imaging.sharp_picture import write_sharp
+
+    if dataclasses.replace(shot, ev=None, breathing=True) != Shot() or sweep.frames > 1:
+        raise InputError(
+            "--sharp is one picture with all in focus: of a shot's settings it takes --ev"
+        )
+    result = load_result(arguments.result)
+    if arguments.width is not None:
+        from learning.taf.resize import resized
+
+        result = resized(result, arguments.width)
+    write_sharp(result, arguments.out, finish, shot.ev, arguments.overwrite)
+    if finish.depth_out and result.depth_kind == "none":
+        print_notes([f"This result has no depth, so {finish.depth_out.name} is plain."])
+
+
 def _render(arguments: argparse.Namespace) -> None:
     from imaging.refocus_files import load_result
 
     shot, sweep = from_arguments(Shot, arguments), from_arguments(Sweep, arguments)
+    finish = from_arguments(Finish, arguments)
+    if arguments.sharp:
+        _render_sharp(arguments, shot, sweep, finish)
+        return
+    if finish != Finish(bits=finish.bits):
+        raise InputError("--tones, --crop and --depth-out need --sharp")
     if sweep.frames > 1 and arguments.out.suffix[1:].isalpha():
         raise InputError(f"a sweep's --out is a folder, not {arguments.out.name}: see --format")
     with ThreadPoolExecutor(1) as pool:  # on the other core, while torch loads
@@ -65,9 +112,19 @@ def _render(arguments: argparse.Namespace) -> None:
         result = resized(result, arguments.width)
     if sweep.frames > 1:
         progress = reporter(arguments.progress)
-        render_frames(result, shots, arguments.out, f".{sweep.format}", arguments.device, progress)
+        render_frames(
+            result,
+            shots,
+            arguments.out,
+            f".{sweep.format}",
+            arguments.device,
+            progress,
+            bits=finish.bits,
+        )
     else:
-        render_file(result, shots[0], arguments.out, arguments.device, arguments.overwrite)
+        render_file(
+            result, shots[0], arguments.out, arguments.device, arguments.overwrite, finish.bits
+        )
     if result.depth_kind == "none":
         print("note: This result has no depth, so focus and aperture do not change its blur.")
     elif result.depth_kind == "relative" and (shot.focus_m or sweep.to_focus_m):
@@ -100,7 +157,20 @@ def _train(arguments: argparse.Namespace) -> None:
 
 
 def add_commands(group: Group) -> None:
-    stack, result = {"stack": "a folder of pictures"}, {"result": "a folder that `fit` wrote"}
+    stack, result = (
+        {"stack": "a folder of pictures, a video clip or a TIFF of many pages"},
+        {"result": "a folder that `fit` wrote"},
+    )
+    command(
+        group,
+        _merge,
+        "make one finished picture with everything in focus",
+        stack | {"--out": "a picture"},
+        Finish,
+        StackOptions,
+        FitConfig,
+        ProgressConfig,
+    ).add_argument("--overwrite", action="store_true", help="replace the picture --out")
     command(
         group,
         _fit,
@@ -117,11 +187,19 @@ def add_commands(group: Group) -> None:
         result | {"--out": "a picture, or a new folder for a sweep"},
         Shot,
         Sweep,
+        Finish,
         DeviceConfig,
         ProgressConfig,
     )
+    render.add_argument("--sharp", action="store_true", help="the picture that `merge` gives")
     render.add_argument("--width", type=int, help="pixels (default: the photographs')")
     render.add_argument("--overwrite", action="store_true", help="replace the picture --out")
+    command(
+        group,
+        _invert,
+        "exchange near and far in a result of relative depth, with no new fit",
+        result | {"--out": "a new folder"},
+    )
     evaluate = command(
         group,
         _evaluate,

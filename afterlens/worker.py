@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from afterlens.commands import print_notes
 from afterlens.startup import tune_process
 from imaging.errors import InputError, exit_status
 from imaging.folders import new_file
@@ -36,7 +37,9 @@ def check(out: str) -> None:
 def settings(folder: str, out: str) -> None:
     from imaging.open_stack import recorded_stack
 
-    _reply(Path(out), dataclasses.asdict(recorded_stack(Path(folder))))
+    stack = recorded_stack(Path(folder))
+    _reply(Path(out), dataclasses.asdict(stack))
+    print_notes(stack.notes)
 
 
 def animate(result: str, shots: str, out: str, suffix: str, first: int) -> None:
@@ -53,6 +56,7 @@ def preview(result: str, side_px: int, folder: str) -> None:
     import cv2
     import numpy as np
 
+    from imaging.photographs import shown
     from imaging.refocus_files import load_result
     from learning.taf.config import Shot
     from learning.taf.rendering.preview import depth_under, reduced, render_preview
@@ -68,7 +72,7 @@ def preview(result: str, side_px: int, folder: str) -> None:
             if "pick" in request:
                 reply = {"depth_m": depth_under(small, shot, *request["pick"])}
             else:
-                codes = small.camera.tone.encode(render_preview(small, shot))
+                codes = shown(small, render_preview(small, shot))
                 cv2.cvtColor(cv2.flip(codes, 0), cv2.COLOR_RGB2RGBA, picture)
         except InputError as error:
             reply = {"error": str(error)}

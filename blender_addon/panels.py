@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 import bpy.utils.previews
 
-from . import jobs, live, paths, rig, worker
+from . import jobs, live, paths, result_summary, rig, worker
 
 _thumbnails: Any = None
 
@@ -50,8 +50,10 @@ def draw_status(layout: Any, context: bpy.types.Context) -> None:
         box = layout.box()
         box.alert = status.failed
         _paragraph(box, context, status.message, "ERROR" if status.failed else "CHECKMARK")
+        lasting = result_summary.read(context.scene.afterlens.refocus).notes
         for note in status.notes:
-            _paragraph(box, context, note, "INFO")
+            if note not in lasting:  # the Refocus panel has those
+                _paragraph(box, context, note, "INFO")
         if status.failed:
             box.operator("afterlens.open_log", icon="TEXT")
 
@@ -123,6 +125,14 @@ class AFTERLENS_PT_refocus(_Panel, bpy.types.Panel):
             "afterlens.render_refocus", text="Animation", icon="RENDER_ANIMATION"
         ).animation = True
         self.layout.operator("afterlens.add_photograph", icon="OUTLINER_OB_MESH")
+        summary = result_summary.read(settings)
+        if summary.depth == "relative":
+            self.layout.operator("afterlens.invert_depth", icon="ARROW_LEFTRIGHT")
+        if summary.notes:
+            header, body = self.layout.panel("afterlens_notes")
+            header.label(text="Notes on the Fit")
+            for note in summary.notes if body else ():
+                _paragraph(body, context, note, "INFO")
 
     def stack(self, layout: Any, settings: Any) -> None:
         header, plan = layout.panel("afterlens_plan", default_closed=True)

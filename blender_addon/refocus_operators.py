@@ -16,7 +16,7 @@ from imaging.stack import MANIFEST, read_stack_manifest
 from learning.taf.config import Shot
 from synthgen.config import SceneConfig, StackConfig
 
-from . import jobs, live, paths, pictures, refocus_scene, stack_table, worker
+from . import jobs, live, paths, pictures, refocus_scene, result_summary, stack_table, worker
 from .operators import Action, ChoosesFolder, Long, Picks, idle, object_mode, worker_ready
 from .refocus_preview import metres_per_unit, shot
 
@@ -34,6 +34,11 @@ def _has_stack(context: bpy.types.Context) -> str | None:
 
 def _has_result(context: bpy.types.Context) -> str | None:
     return None if paths.find(context.scene.afterlens.refocus, "result") else "Fit a stack first"
+
+
+def _is_relative(context: bpy.types.Context) -> str | None:
+    kind = result_summary.read(context.scene.afterlens.refocus).depth
+    return None if kind == "relative" else "Only relative depth can be inside out"
 
 
 def _result(scene: bpy.types.Scene) -> Path:
@@ -95,10 +100,11 @@ class AFTERLENS_OT_render_stack(Long, bpy.types.Operator):
 
 
 class AFTERLENS_OT_import_stack(ChoosesFolder, bpy.types.Operator):
-    """Choose a folder of photographs of one scene, and read their settings into the table"""
+    """Choose a folder of photographs of one scene, or of one clip, and fill the table from it"""
 
     bl_idname, bl_label = "afterlens.import_stack", "Import Photographs"
     needs = (idle, worker_ready)
+    filter_movie: BoolProperty(default=True, options={"HIDDEN"})
 
     def job(self, context: bpy.types.Context) -> jobs.Job:
         scratch, folder = jobs.scratch_folder(), paths.absolute(self.directory)
@@ -144,6 +150,30 @@ class AFTERLENS_OT_fit(Long, bpy.types.Operator):
 
         command = worker.afterlens("taf", "fit", *options)
         return jobs.Job("Fitting", command, finish, scratch, out, preview)
+
+
+class AFTERLENS_OT_invert_depth(Long, bpy.types.Operator):
+    """Exchange near and far, where depth came out inside out. The result as it is stays on disk"""
+
+    bl_idname, bl_label = "afterlens.invert_depth", "Swap Near and Far"
+    needs = (idle, _has_result, _is_relative, worker_ready)
+
+    def job(self, context: bpy.types.Context) -> jobs.Job:
+        result, out = _result(context.scene), paths.fresh(context.scene, "refocus")
+
+        def finish(scene: bpy.types.Scene) -> str:
+            settings, metres = scene.afterlens.refocus, metres_per_unit(scene)
+            # A frame's focus before and after adds up to what any depth's does, in dioptres.
+            total = sum(
+                read_json(folder / "result.json")["camera"]["frames"][0]["focus_dioptres"]
+                for folder in (result, out)
+            )
+            settings.focus = 1 / max(total - 1 / (settings.focus * metres), 1e-3) / metres
+            paths.store(settings, "result", out)
+            return "Swapped near and far"
+
+        command = worker.afterlens("taf", "invert", result, "--out", out)
+        return jobs.Job("Swapping", command, finish, jobs.scratch_folder(), out)
 
 
 class AFTERLENS_OT_show_refocus(Action, bpy.types.Operator):
@@ -258,6 +288,7 @@ CLASSES = (
     AFTERLENS_OT_render_stack,
     AFTERLENS_OT_import_stack,
     AFTERLENS_OT_fit,
+    AFTERLENS_OT_invert_depth,
     AFTERLENS_OT_show_refocus,
     AFTERLENS_OT_pick_focus,
     AFTERLENS_OT_render_refocus,

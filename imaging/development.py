@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
+from imaging.gamut import SRGB, Gamut
 from imaging.readers.raw import Levels
 from imaging.tone import CODES, ToneCurve, srgb_decode
 
@@ -28,6 +29,7 @@ class Development:
     levels: Levels | None = None  # for RAW
     stops: int = 0  # the exposure that light in unusual units is given
     white: float = 1.0  # the light at the last code, after that exposure
+    gamut: Gamut = SRGB  # the primaries of the codes
 
     @property
     def stretch(self) -> float:

@@ -13,6 +13,7 @@ from imaging.exr_file import open_exr
 from imaging.pictures import read_stored
 
 _HALF_MAX = float(np.finfo(np.float16).max)
+_HALF_LEAST = 2.0**-18  # below it, a half float has under 6 bits
 
 
 def read_exr_parts(path: Path) -> dict[str, dict[str, np.ndarray]]:
@@ -36,8 +37,19 @@ def read_exr(path: Path, channel: str) -> np.ndarray:
     return channels[channel]
 
 
+def _fits_halves(light: np.ndarray) -> bool:
+    """Whether half floats hold both its highlights and, but for noise about zero, its shadows."""
+    step = 1 + min(light.shape[:2]) // 256
+    sizes = abs(light[::step, ::step]).max(-1)
+    darkest = np.percentile(sizes[sizes > 0], 0.1) if sizes.any() else 1
+    return bool(darkest >= _HALF_LEAST and max(light.max(), -light.min()) < _HALF_MAX)
+
+
 def write_exr_parts(
-    path: Path, parts: dict[str, dict[str, np.ndarray]], data: bool = False
+    path: Path,
+    parts: dict[str, dict[str, np.ndarray]],
+    data: bool = False,
+    attributes: dict[str, str] | None = None,
 ) -> None:
     """Write "RGB" as half floats where it fits in them, and any other channel as floats.
 
@@ -45,7 +57,7 @@ def write_exr_parts(
     """
 
     def stored(name: str, pixels: np.ndarray) -> np.ndarray:
-        half = name == "RGB" and pixels.max() < _HALF_MAX
+        half = name == "RGB" and _fits_halves(pixels)
         return np.ascontiguousarray(pixels, np.float16 if half else np.float32)
 
     shapes = [pixels.shape[:2] for channels in parts.values() for pixels in channels.values()]
@@ -57,6 +69,7 @@ def write_exr_parts(
         "type": OpenEXR.scanlineimage,
         "displayWindow": (np.zeros(2, np.int32), corner),  # parts must agree on it
         "colorInteropID": "data",
+        **(attributes or {}),
     }
     if coloured and not data:
         header |= {"chromaticities": REC709, "colorInteropID": "lin_rec709_scene"}
@@ -70,5 +83,11 @@ def write_exr_parts(
         raise OSError(f"could not write {path}: {error}") from None
 
 
-def write_exr(path: Path, channel: str, pixels: np.ndarray, data: bool = False) -> None:
-    write_exr_parts(path, {"picture": {channel: pixels}}, data)
+def write_exr(
+    path: Path,
+    channel: str,
+    pixels: np.ndarray,
+    data: bool = False,
+    attributes: dict[str, str] | None = None,
+) -> None:
+    write_exr_parts(path, {"picture": {channel: pixels}}, data, attributes)

@@ -85,14 +85,19 @@ def new_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-@contextmanager
-def new_file(path: Path, overwrite: bool = False) -> Iterator[Path]:
-    """Yield a hidden file name that becomes `path` once the block has succeeded."""
+def check_replaceable(path: Path, overwrite: bool) -> None:
+    """Before the work: refuse what `new_file` would."""
     if path.is_dir():
         raise InputError(f"{path} is a folder: name a file")
     if path.exists() and not overwrite:
         raise InputError(f"{path} already exists: choose another name, or pass --overwrite")
     _check_writable(path)
+
+
+@contextmanager
+def new_file(path: Path, overwrite: bool = False) -> Iterator[Path]:
+    """Yield a hidden file name that becomes `path` once the block has succeeded."""
+    check_replaceable(path, overwrite)
     staging = _staging_name(path)
     try:
         with _writing(path):

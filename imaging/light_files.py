@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 from imaging.errors import InputError
 from imaging.folders import read_text
 from imaging.light_set import LightSet, Lit
-from imaging.picture_folders import as_typed, one_of_each, picture_files
+from imaging.picture_folders import as_typed, by_plain_stem, one_of_each, picture_files
 from imaging.rig import MAX_LIGHTS, Lamps
 
 Vector = tuple[float, float, float]
@@ -67,7 +67,7 @@ def read_lamps(path: Path) -> Lamps:
     return _lamps(path, [vector for _, vector in read_lp(path)[1]])
 
 
-def _locate(folder: Path, name: str, listings: dict[Path, list[Path]]) -> Path | None:
+def _locate(folder: Path, name: str, listings: dict[Path, dict[str, list[Path]]]) -> Path | None:
     """The picture of a name that may be another computer's path, or have another case or type."""
     parts = [part for part in PureWindowsPath(name).parts if part != ".." and "\\" not in part]
     for start in range(len(parts)):
@@ -76,7 +76,7 @@ def _locate(folder: Path, name: str, listings: dict[Path, list[Path]]) -> Path |
             return place
         if place.parent.is_dir():
             if place.parent not in listings:
-                listings[place.parent] = picture_files(place.parent)
+                listings[place.parent] = by_plain_stem(picture_files(place.parent))
             if found := as_typed(place, listings[place.parent]):
                 return found
     return None
@@ -88,7 +88,7 @@ def open_lp(path: Path) -> LightSet:
     pictures = picture_files(folder)
     masks = [p for p in pictures if p.stem.lower().rpartition(".")[2] == "mask"]
     if any(name for name, _ in entries):
-        listings: dict[Path, list[Path]] = {}
+        listings: dict[Path, dict[str, list[Path]]] = {}
         found = [_locate(folder, name, listings) for name, _ in entries]
     else:
         found = [*one_of_each(p for p in pictures if p not in masks)[0]]
@@ -130,7 +130,7 @@ def open_diligent(folder: Path) -> LightSet:
         )
     if min(map(min, strengths), default=1) <= 0:
         raise InputError(f"{folder / 'light_intensities.txt'} has a value that is not above zero")
-    listings: dict[Path, list[Path]] = {}
+    listings: dict[Path, dict[str, list[Path]]] = {}
     files = [_locate(folder, name, listings) or folder / name for name in names]
     return LightSet(
         folder,

@@ -5,15 +5,20 @@ Options take precedence over a manifest, and a manifest over EXIF.
 
 import dataclasses
 import fnmatch
+import functools
 import math
 import statistics
+from collections import Counter
 from pathlib import Path
 
 from imaging import values
 from imaging.errors import InputError
+from imaging.exif import read_settings
+from imaging.find_frames import find_frames
 from imaging.folders import read_json
+from imaging.frame_paths import locate
 from imaging.optics import exposure_stops
-from imaging.picture_folders import TYPES, as_typed, one_of_each, picture_files
+from imaging.picture_folders import TYPES, as_typed, by_plain_stem, picture_files
 from imaging.pictures import find_pictures, read_header
 from imaging.readers.common import Header
 from imaging.stack import (
@@ -35,13 +40,14 @@ _AUTHORS_LISTS = {"focal_distance": "focus_m", "aperture": "f_number", "exposure
 _AUTHORS_PIXEL_MM = 0.0058
 
 
-def open_stack(folder: Path, options: StackOptions | None = None) -> Stack:
-    """Our own layout, the TAF authors', or a plain folder of photographs."""
+def open_stack(source: Path, options: StackOptions | None = None) -> Stack:
+    """A folder in our own layout, in the TAF authors' or of plain photographs; a video clip; or a
+    TIFF of many pages."""
     options = options or StackOptions()
-    stack = _listed(folder, options.manifest, options.raw)
+    stack = _listed(source, options)
     if not stack.frames:
-        raise InputError(f"{folder} has no pictures: {TYPES}")
-    check_count(folder, len(stack.frames) + len(stack.novel))
+        raise InputError(f"{source} has no pictures: {TYPES}, or one video clip")
+    check_count(source, len(stack.frames) + len(stack.novel))
     _check_exposures_agree(stack)
     stack = _with_options(stack, options)
     headers = {frame.path: read_header(frame.path) for frame in stack.frames + stack.novel}
@@ -52,7 +58,7 @@ def open_stack(folder: Path, options: StackOptions | None = None) -> Stack:
     stack = _leaving_out(_with_total_exposures(stack), options.leave_out)
     if len(stack.frames) < 2:
         names = ", ".join(frame.path.name for frame in stack.frames) or "none"
-        raise InputError(f"{folder}: a stack needs at least two frames, and this has {names}")
+        raise InputError(f"{source}: a stack needs at least two frames, and this has {names}")
     return stack
 
 
@@ -63,41 +69,48 @@ def least_result_bytes(stack: Stack) -> int:
 
 def recorded_stack(folder: Path) -> Stack:
     """What a folder's manifest and EXIF say, unchecked, for someone to correct."""
-    stack = _listed(folder, None)
+    stack = _listed(folder, StackOptions())
     if not 0 < len(stack.frames) <= MAX_FRAMES:
         raise InputError(f"{folder} must hold 1 to {MAX_FRAMES} pictures: {TYPES}")
     return _with_exif(stack, {f.path: read_header(f.path) for f in stack.frames + stack.novel})
 
 
-def _listed(folder: Path, manifest: Path | None, prefer_raw: bool = False) -> Stack:
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder")
-    names = {path.name.lower(): path for path in sorted(folder.iterdir())}
+def _listed(source: Path, options: StackOptions) -> Stack:
+    if not source.exists():
+        raise InputError(f"{source} is not a folder or a file: it does not exist")
+    folder = source if source.is_dir() else source.parent
+    names = {path.name.lower(): path for path in sorted(folder.iterdir()) if folder == source}
     usual = (names.get(name) for name in (MANIFEST, "stack.csv", "image_list.txt"))
-    manifest = manifest or next((path for path in usual if path and path.is_file()), None)
+    manifest = options.manifest or next((path for path in usual if path and path.is_file()), None)
     if manifest:
         read = read_stack_manifest if manifest.suffix.lower() == ".json" else read_stack_table
         stack = _located(read(manifest, folder), manifest)
-    elif (folder / _AUTHORS_PARAMETERS).is_file():
+    elif (source / _AUTHORS_PARAMETERS).is_file():
         stack = _authors_layout(folder)
         if (folder / "novel" / _AUTHORS_PARAMETERS).is_file():
             stack = stack.replacing({"novel": _authors_layout(folder / "novel").frames})
-    elif (folder / "capture.json").is_file():
+    elif (source / "capture.json").is_file():
         raise InputError(f"{folder} has no finished stack: repeat `afterlens capture taf` for it")
     else:
         stack = Stack(folder, ())
-    if stack.frames:
-        return stack
-    paths, notes = one_of_each(picture_files(folder), prefer_raw)
-    return stack.replacing({"frames": tuple(map(Frame, paths)), "notes": tuple(notes)})
+    if not stack.frames:
+        paths, notes = find_frames(source, options)
+        stack = stack.replacing({"frames": tuple(map(Frame, paths)), "notes": tuple(notes)})
+    elif options.clip_s or options.clip_frames:
+        raise InputError(f"--clip and --clip-frames choose frames, and {source}'s are listed")
+    return stack
 
 
 def _located(stack: Stack, manifest: Path) -> Stack:
+    @functools.cache
+    def beside(folder: Path) -> dict[str, list[Path]]:
+        return by_plain_stem(picture_files(folder) if folder.is_dir() else ())
+
     def located(frame: Frame) -> Frame:
         path = frame.path
-        if path.is_file():
+        if locate(path)[0].is_file():
             return frame
-        if not (path.parent.is_dir() and (found := as_typed(path, picture_files(path.parent)))):
+        if not (found := as_typed(path, beside(path.parent))):
             raise InputError(f"{path} does not exist, and {manifest.name} lists it")
         return frame.replacing({"path": found})
 
@@ -155,9 +168,7 @@ def _with_options(stack: Stack, options: StackOptions) -> Stack:
 def _with_exif(stack: Stack, headers: dict[Path, Header]) -> Stack:
     if not any(header.has_exif for header in headers.values()):
         return stack
-    from imaging.exif import read_settings
-
-    recorded = {path: read_settings(path, header.size) for path, header in headers.items()}
+    recorded = {p: read_settings(p, h.size, stack.focal_length_mm) for p, h in headers.items()}
 
     def filled(frame: Frame) -> Frame:
         missing = [name for name in FRAME_SETTINGS if getattr(frame, name) is None]
@@ -179,18 +190,19 @@ def _with_exif(stack: Stack, headers: dict[Path, Header]) -> Stack:
     return stack
 
 
-def _stops(frame: Frame, stack: Stack) -> float | None:
+def _stops(stack: Stack) -> dict[Frame, float | None]:
     """Equation 2, with a setting that some frame lacks taken as the same in all."""
-    if frame.shutter_s is None:
-        return None
-    f_number = stack.known("f_number") and frame.f_number
-    iso = stack.known("iso") and frame.iso
-    return exposure_stops(frame.shutter_s, f_number or 1, iso or 100)
+    apertures, speeds = stack.known("f_number"), stack.known("iso")
+    return {
+        f: f.shutter_s
+        and exposure_stops(f.shutter_s, (apertures and f.f_number) or 1, (speeds and f.iso) or 100)
+        for f in stack.frames + stack.novel
+    }
 
 
 def _with_total_exposures(stack: Stack) -> Stack:
     """Unless the stack has a scale of its own, its middle exposure becomes 0."""
-    stops = {frame: _stops(frame, stack) for frame in stack.frames + stack.novel}
+    stops = _stops(stack)
     known = [(frame.ev, value) for frame, value in stops.items() if value is not None]
     if not stack.known("shutter_s"):
         return stack
@@ -225,10 +237,10 @@ def _leaving_out(stack: Stack, patterns: tuple[str, ...]) -> Stack:
 
 
 def _check_pictures(stack: Stack, headers: dict[Path, Header]) -> None:
-    paths = [frame.path for frame in stack.frames + stack.novel]
+    listings = Counter(frame.path for frame in stack.frames + stack.novel)
     usual = statistics.mode(header.size for header in headers.values())
     for path, header in headers.items():
-        if paths.count(path) > 1:
+        if listings[path] > 1:
             raise InputError(f"{path} is listed twice")
         if header.size != usual:
             sizes = ["{} × {}".format(*size) for size in (header.size, usual)]
@@ -239,13 +251,11 @@ def _check_pictures(stack: Stack, headers: dict[Path, Header]) -> None:
 
 
 def _check_exposures_agree(stack: Stack) -> None:
-    both = {
-        f: f.ev - s
-        for f in stack.frames
-        if f.ev is not None and (s := _stops(f, stack)) is not None
-    }
+    stops = _stops(stack)
+    both = {f: f.ev - s for f in stack.frames if f.ev is not None and (s := stops[f]) is not None}
+    usual = statistics.median_low(both.values() or [0])
     for frame, offset in both.items():
-        if abs(offset - statistics.median_low(both.values())) > 0.34:
+        if abs(offset - usual) > 0.34:
             raise InputError(
                 f"{frame.path}: its ev contradicts its shutter time, f-number and ISO, "
                 "compared with the other frames"
@@ -253,9 +263,10 @@ def _check_exposures_agree(stack: Stack) -> None:
 
 
 def _check_settings(stack: Stack, typed: set[str]) -> None:
+    timed = stack.known("shutter_s")
     for frame in stack.frames:
         for name in sorted(typed):
-            derived = name == "ev" and stack.known("shutter_s")
+            derived = name == "ev" and timed
             if getattr(frame, name) is None and not derived:
                 raise InputError(f"{frame.path} has no {name}, and other frames have one")
         if frame.focus_m and frame.focus_m * 1000 <= (stack.focal_length_mm or 0):

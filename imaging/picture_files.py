@@ -30,13 +30,17 @@ def check_picture_name(out: Path) -> None:
         raise InputError(f"{out} must end in one of {', '.join(WRITTEN)} or .exr")
 
 
+def check_picture_size(out: Path, sides: Sequence[int]) -> None:
+    if out.suffix.lower() == ".webp" and max(sides) > _MAX_WEBP_PX:
+        raise InputError(f"WebP holds at most {_MAX_WEBP_PX} pixels a side: choose another type")
+
+
 def write_light(path: Path, light: np.ndarray, tone: ToneCurve) -> None:
     """Linear as .exr, and through the tone curve otherwise."""
     if path.suffix.lower() == ".exr":
         write_exr(path, "RGB", light)
-    elif path.suffix.lower() == ".webp" and max(light.shape) > _MAX_WEBP_PX:
-        raise InputError(f"WebP holds at most {_MAX_WEBP_PX} pixels a side: choose another type")
     else:
+        check_picture_size(path, light.shape)
         write_picture(path, tone.encode_bytes(light))
 
 

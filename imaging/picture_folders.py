@@ -5,21 +5,21 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from imaging.readers import raw
+from imaging.readers import heif, raw
 from imaging.stack import natural_order
 
 # Each family in the order of preference, for a picture that is there in two forms.
-_CODES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg", ".webp")
+_CODES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg", ".webp", *heif.SUFFIXES)
 _FAMILIES = (_CODES, (".exr", ".hdr"), raw.SUFFIXES)
 SUFFIXES = tuple(suffix for family in _FAMILIES for suffix in family)
-TYPES = "JPEG, PNG, TIFF, WebP, BMP, EXR, Radiance or camera RAW"
+TYPES = "JPEG, HEIC, AVIF, PNG, TIFF, WebP, BMP, EXR, Radiance or camera RAW"
 
 
-def picture_files(folder: Path) -> list[Path]:
+def picture_files(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path]:
     return natural_order(
         path
         for path in folder.iterdir()
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and not path.is_dir()
+        if path.suffix.lower() in suffixes and not path.name.startswith(".") and not path.is_dir()
     )
 
 
@@ -35,9 +35,9 @@ def one_of_each(files: Iterable[Path], prefer_raw: bool = False) -> tuple[list[P
 
     families = list(map(pictures, _FAMILIES))
     chosen = families[-1] if prefer_raw and families[-1] else max(families, key=len)
-    patterns = {_pattern(stem) for stem in chosen}
+    patterns = {name_pattern(stem) for stem in chosen}
     for path in files:
-        if _pattern(path.stem) in patterns and not prefer_raw:
+        if name_pattern(path.stem) in patterns and not prefer_raw:
             chosen.setdefault(path.stem, path)
     unused, notes = [path for path in files if chosen.get(path.stem) != path], []
     twins = [path for path in unused if path.stem in chosen]
@@ -53,18 +53,25 @@ def one_of_each(files: Iterable[Path], prefer_raw: bool = False) -> tuple[list[P
     return natural_order(chosen.values()), notes
 
 
-def as_typed(path: Path, beside: Iterable[Path]) -> Path | None:
-    """Among the files `beside` it, the picture whose name differs only in case, in how its accents
-    are encoded, or in type."""
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
-    def plain(name: str) -> str:
-        return unicodedata.normalize("NFC", name).casefold()
 
-    alike = [file for file in beside if plain(file.stem) in (plain(path.stem), plain(path.name))]
+def by_plain_stem(files: Iterable[Path]) -> dict[str, list[Path]]:
+    found: dict[str, list[Path]] = {}
+    for file in files:
+        found.setdefault(_plain(file.stem), []).append(file)
+    return found
+
+
+def as_typed(path: Path, beside: dict[str, list[Path]]) -> Path | None:
+    """Among the files `beside` it, from `by_plain_stem`, the picture whose name differs only in
+    case, in how its accents are encoded, or in type."""
+    alike = [file for stem in {path.stem, path.name} for file in beside.get(_plain(stem), ())]
     same_type = [file for file in alike if file.suffix.lower() == path.suffix.lower()]
     found = one_of_each(same_type or alike)[0]
     return found[0] if len(found) == 1 else None
 
 
-def _pattern(stem: str) -> str:
+def name_pattern(stem: str) -> str:
     return re.sub(r"[\d.]+", "0", stem.casefold())

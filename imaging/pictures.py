@@ -2,20 +2,25 @@
 
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
+from typing import IO
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from imaging import colour
+from imaging.borders import filled_border
 from imaging.development import Development, for_light
 from imaging.errors import InputError
+from imaging.frame_paths import is_clip, locate
+from imaging.gamut import Gamut, common_gamut
 from imaging.picture_folders import one_of_each, picture_files
-from imaging.readers import bitmap, exr, raw, rgbe, tiff
+from imaging.readers import bitmap, clip, exr, heif, raw, rgbe, tiff
 from imaging.readers.common import Header, Stored
+from imaging.tone import srgb_decode
 
 WRITTEN = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp")
 _AS_SHOWN = Development()
@@ -47,12 +52,17 @@ def find_pictures(folder: Path) -> list[Path]:
 
 
 def _reader(path: Path) -> ModuleType:
-    if not path.is_file():
-        raise InputError(f"{path} does not exist")
-    if raw.is_raw(path):  # most are TIFF files too
+    file = locate(path)[0]
+    if not file.is_file():
+        raise InputError(f"{file} does not exist")
+    if raw.is_raw(file):  # most are TIFF files too
         return raw
-    with path.open("rb") as file:
-        start = file.read(4)
+    if is_clip(file):
+        return clip
+    with file.open("rb") as stream:
+        start = stream.read(8)
+    if start[4:] == heif.MARK:
+        return heif
     return next((r for r in (tiff, exr, rgbe) if start.startswith(r.MAGIC)), bitmap)
 
 
@@ -84,20 +94,32 @@ def colour_space(path: Path, header: Header) -> colour.Space | None:
         raise InputError(f"{path} has a colour profile that is damaged") from None
 
 
+def gamut_of(paths: Sequence[Path]) -> Gamut:
+    """The primaries that `common_development` keeps these files in."""
+    return _gamut_of(paths, list(map(read_header, paths)))
+
+
+def _gamut_of(paths: Sequence[Path], headers: Sequence[Header]) -> Gamut:
+    for path, header in zip(paths, headers, strict=True):
+        colour_space(path, header)  # names the file whose profile is damaged
+    return common_gamut(headers)
+
+
 def common_development(paths: Sequence[Path]) -> Development:
-    """What lets these files be read as one camera's frames."""
-    kinds = [read_header(path).kind for path in paths]
+    """What lets these files be read as one camera's frames, in their own primaries."""
+    headers = list(map(read_header, paths))
+    gamut, kinds = _gamut_of(paths, headers), [header.kind for header in headers]
     linear = [path for path, kind in zip(paths, kinds, strict=True) if kind != "codes"]
     if set(kinds) == {"raw"}:
         return Development(True, raw.common_levels(paths))
     if not linear:
-        return _AS_SHOWN
+        return Development(gamut=gamut)
     if "raw" not in kinds:
-        development = for_light(read_stored(path)[1].rgb for path in linear)
+        development = for_light(gamut.from_rec709(read_stored(path)[1].rgb) for path in linear)
         if "codes" not in kinds:
-            return development
+            return replace(development, gamut=gamut)
         if development.white * 2.0**-development.stops < 2.02:  # nothing in them is above 1
-            return _AS_SHOWN
+            return Development(gamut=gamut)
     other = next(path for path, kind in zip(paths, kinds, strict=True) if kind != kinds[0])
     raise InputError(f"{paths[0]} and {other.name} hold light on different scales: use one type")
 
@@ -109,25 +131,29 @@ def shown_development(paths: Sequence[Path]) -> Development:
 
 
 def read_photo(path: Path, development: Development = _AS_SHOWN) -> Photo:
-    """The picture the right way up, in sRGB's primaries.
+    """The picture the right way up, in the primaries of its stack's `development`, or else sRGB's.
 
     Linear files come as 16 bits on the curve of their stack's `development`; without one, on
     sRGB's, clipped at 1.
     """
     header, stored = read_stored(path, development)
-    codes = stored.rgb
+    codes, gamut = stored.rgb, development.gamut
     blank = None if stored.alpha is None or stored.alpha.all() else stored.alpha == 0
     if header.kind == "float":
-        return Photo(_by_bands(development.codes, codes), blank)
+        return Photo(
+            _by_bands(lambda band: development.codes(gamut.from_rec709(band)), codes), blank
+        )
     if header.kind == "raw":
         table = development.codes(np.linspace(0, 1, 2**16, dtype=np.float32))
         return Photo(_by_bands(table.take, codes), None)
-    blank = _padding(codes) if blank is None else blank
-    if not (space := colour_space(path, header)):
-        return Photo(codes, blank)
-    if codes.dtype == np.uint8:
-        return Photo(space.srgb_bytes(codes), blank)
-    return Photo(_by_bands(lambda band: _AS_SHOWN.codes(space.light(band)), codes), blank)
+    blank = filled_border(codes) if blank is None else blank
+    space = colour_space(path, header)
+    if space and header.profile == gamut.profile:
+        return Photo(space.in_srgb_curve(codes), blank)
+    if gamut.matrix is None and (not space or codes.dtype == np.uint8):
+        return Photo(space.srgb_bytes(codes) if space else codes, blank)
+    light = space.light if space else Photo(codes, None).table(srgb_decode(np.linspace(0, 1, 4096)))
+    return Photo(_by_bands(lambda b: _AS_SHOWN.codes(gamut.from_rec709(light(b))), codes), blank)
 
 
 def _by_bands(convert: Callable[[np.ndarray], np.ndarray], pixels: np.ndarray) -> np.ndarray:
@@ -138,16 +164,6 @@ def _by_bands(convert: Callable[[np.ndarray], np.ndarray], pixels: np.ndarray) -
     return codes
 
 
-def _padding(codes: np.ndarray) -> np.ndarray | None:
-    """The fill that a registration program leaves: a whole side in one fully saturated colour."""
-    white = np.iinfo(codes.dtype).max
-    for side in (codes[0], codes[-1], codes[:, 0], codes[:, -1]):
-        fill = np.median(side, 0)
-        if set(fill) == {0, white} and (side == fill).all(1).mean() > 0.5:
-            return cv2.dilate(cv2.inRange(codes, fill, fill), np.ones((5, 5), np.uint8)) > 0
-    return None
-
-
 def write_picture(path: Path, codes: np.ndarray, data: bool = False) -> None:
     """Write grey or RGB codes, on 0..1 or as bytes, with 8 bits in the name's format.
 
@@ -155,10 +171,16 @@ def write_picture(path: Path, codes: np.ndarray, data: bool = False) -> None:
     """
     if codes.dtype != np.uint8:
         codes = cv2.convertScaleAbs(codes.clip(min=0), alpha=255)
-    image = Image.fromarray(codes)
-    profile = colour.srgb_profile() if codes.ndim == 3 and not data else None
-    image.save(
-        path,
+    save_image(path, codes, None, colour.srgb_profile() if codes.ndim == 3 and not data else None)
+
+
+def save_image(
+    to: Path | IO[bytes], codes: np.ndarray, kind: str | None, profile: bytes | None = None
+) -> None:
+    """Bytes in one of Pillow's formats, or else in that of the file's name."""
+    Image.fromarray(codes).save(
+        to,
+        kind,
         icc_profile=profile,
         compress_level=1,
         compress_type=zlib.Z_RLE,

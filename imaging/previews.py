@@ -15,7 +15,10 @@ def shrunk(picture: np.ndarray) -> np.ndarray:
 
 
 def tone_mapped(radiance: np.ndarray, camera: Camera) -> np.ndarray:
-    """Codes that hold all the stack's range. For one exposure, they are the camera's own."""
+    """Codes that hold all the stack's range. For one exposure, they are the camera's own.
+
+    One curve serves the whole picture, so that two of them can be compared.
+    """
     stops = [frame.ev for frame in camera.frames]
     ev = camera.typical("ev")
     if max(stops) - min(stops) > 1:  # bring the scene's geometric mean to middle grey

@@ -59,10 +59,19 @@ class Camera:
 
 
 @dataclass(frozen=True)
+class Source:
+    """What the photographs pass on to pictures made from them."""
+
+    profile: bytes | None = None  # ICC; `Camera.tone` is of light in its primaries. None is sRGB
+    exif: tuple[tuple[str, str], ...] = ()  # names and values
+    floats: bool = False  # whether one frame could hold light above white
+
+
+@dataclass(frozen=True)
 class Result:
     """The arrays cover all that any frame saw; `window` is the nearest-focused frame in them."""
 
-    radiance: np.ndarray  # (height, width, 3); 1 is white at ev 0
+    radiance: np.ndarray  # (height, width, 3); Rec. 709, and 1 is white at ev 0
     depth: np.ndarray  # (height, width); metres where depth_kind is "metric"
     confidence: np.ndarray  # the window's (height, width), 0 to 1
     window: tuple[int, int, int, int]  # left, top, width, height
@@ -71,6 +80,7 @@ class Result:
     notes: tuple[str, ...]  # what the pictures could not determine
     fields: bytes | None = None  # the paper's method's networks, as a safetensors file
     unexplained: np.ndarray | None = None  # like `confidence`: 1 where some frame is not reproduced
+    source: Source = Source()  # with a wide gamut, `radiance` may be negative
 
     def framed(self, array: np.ndarray) -> np.ndarray:
         left, top, width, height = self.window

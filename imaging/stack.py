@@ -18,7 +18,8 @@ MANIFEST = "stack.json"
 FORMAT, VERSION = "afterlens.stack", 1
 TRUE_RADIANCE, TRUE_DEPTH = "truth/all_in_focus.exr", "truth/depth.exr"
 SECTIONS = "sections"  # a grid's folder of further manifests
-MAX_FRAMES = 256
+MAX_FRAMES = 1000
+CLIP_FRAMES = 120
 MAX_PIXELS = 200_000_000
 
 FRAME_SETTINGS: dict[str, Callable[[str], float]] = {
@@ -145,7 +146,7 @@ class StackOptions:
 
     manifest: Path | None = option(None, "a JSON or CSV file of settings kept outside the folder")
     focus_m: tuple[float, ...] = option(
-        (), "focus distances, in the order of the file names", parse=values.distance_m, flag="focus"
+        (), "focus distances, in the order of the frames", parse=values.distance_m, flag="focus"
     )
     f_number: tuple[float, ...] = option((), "f-numbers", parse=values.f_number)
     shutter_s: tuple[float, ...] = option(
@@ -163,3 +164,20 @@ class StackOptions:
         (), "file names or patterns to keep out of the fit; `evaluate` then predicts them"
     )
     raw: bool = option(False, "where frames are there as both RAW and JPEG, take the RAW files")
+    clip_s: tuple[float, float] | None = option(
+        None, "of a video clip, the seconds at which the focus pull starts and ends", flag="clip"
+    )
+    clip_frames: int | None = option(
+        None, f"the most frames to take from a clip, evenly spaced (default: {CLIP_FRAMES})"
+    )
+
+    def __post_init__(self) -> None:
+        if self.clip_s and not 0 <= self.clip_s[0] < self.clip_s[1]:
+            raise InputError("--clip takes a start and a later end, in seconds from 0")
+        if not (self.clip_frames is None or 2 <= self.clip_frames <= MAX_FRAMES):
+            raise InputError(f"--clip-frames must be from 2 to {MAX_FRAMES}")
+
+    @property
+    def listed(self) -> int:
+        """How many frames the longest list of settings is for."""
+        return max(len(getattr(self, name)) for name in FRAME_SETTINGS)

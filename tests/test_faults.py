@@ -192,7 +192,7 @@ def test_what_is_beyond_the_limits_is_refused_from_its_header(tmp_path):
         ):
             cases.append(([*command, *out], "more than 200 megapixels"))
     (many := tmp_path / "many").mkdir()
-    for index in range(257):
+    for index in range(1001):
         (many / f"{index}.png").touch()
     (many / "a.lp").write_text("1000000000\n0.png 0 0 1\n")
     (layers := tmp_path / "layers").mkdir()
@@ -204,7 +204,7 @@ def test_what_is_beyond_the_limits_is_refused_from_its_header(tmp_path):
     sizes = (struct.pack("<4i", 0, 0, *n) for n in ((95, 63), (14000, 14000)))
     (layers / "a.exr").write_bytes((layers / "a.exr").read_bytes().replace(*sizes))
     cases += [
-        (["taf", "fit", many, *out], "more than 256 frames"),
+        (["taf", "fit", many, *out], "more than 1000 frames"),
         (["relight", "evaluate", many], "the limit is 2000"),
         (["taf", "fit", layers, *out], "million values in its layers"),
     ]

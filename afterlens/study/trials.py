@@ -12,6 +12,7 @@ from typing import Any
 from afterlens.study.config import StudyConfig
 from imaging.errors import InputError
 from imaging.folders import new_folder, read_manifest, write_manifest
+from imaging.frame_paths import locate
 from imaging.open_stack import open_stack
 from imaging.progress import Progress, part
 from imaging.refocus import Result
@@ -107,5 +108,6 @@ def _name(trial: Trial) -> str:
     for frames in (trial.stack.frames, trial.stack.novel):
         digest.update(repr([dataclasses.astuple(frame)[1:] for frame in frames]).encode())
         for frame in frames:
-            digest.update(frame.path.read_bytes())
+            file, index = locate(frame.path)
+            digest.update(file.read_bytes() + b"#" * index)
     return digest.hexdigest()[:12]

@@ -29,13 +29,25 @@ def _layer(gige: bool = False) -> Any:
     """One transport layer. All of them would include GigE, which searches by broadcast."""
     kind = pylon.BaslerGigEDeviceClass if gige else pylon.BaslerUsbDeviceClass
     emulated = "PYLON_CAMEMU" in os.environ
-    return pylon.TlFactory.GetInstance().CreateTl(
-        pylon.BaslerCamEmuDeviceClass if emulated else kind
-    )
+    try:
+        layer = pylon.TlFactory.GetInstance().CreateTl(
+            pylon.BaslerCamEmuDeviceClass if emulated else kind
+        )
+    except pylon.GenericException:
+        layer = None
+    if layer is None:
+        raise CameraError(
+            f"pylon cannot start its {'GigE' if gige else 'USB'} driver on this computer: install "
+            "Basler's pylon software, and in a container give it the devices"
+        )
+    return layer
 
 
 def found() -> dict[str, str]:
-    devices = _layer().EnumerateDevices()
+    try:
+        devices = _layer().EnumerateDevices()
+    except pylon.GenericException as error:
+        raise CameraError(f"pylon cannot search ({' '.join(str(error).split())})") from None
     return {f"pylon:{device.GetSerialNumber()}": device.GetModelName() for device in devices}
 
 

@@ -25,6 +25,8 @@ class Header:
     profile: bytes | None = None
     has_exif: bool = False
     tagged: bool = False  # with a colour profile, or as sRGB
+    primaries: tuple[float, ...] | None = None  # of floats, which `decode` converts from
+    software: str = ""  # what wrote an EXR file
 
     @property
     def size(self) -> tuple[int, int]:
@@ -74,6 +76,10 @@ def fitting(profile: bytes | None, grey: bool) -> bytes | None:
 
 def damaged(path: Path) -> InputError:
     return InputError(f"{path} is damaged or cut short")
+
+
+def no_such_frame(path: Path, count: int) -> InputError:
+    return InputError(f"{path} does not exist: the file's last frame is number {count}")
 
 
 def unreadable(path: Path) -> InputError:

@@ -16,15 +16,20 @@ _MAIN_LAYERS = ("", "composite.combined", "combined", "rgba", "rgb", "beauty", "
 _INTEROP = {  # the Color Interop Forum's names, which Blender 5 writes
     "lin_ap0_scene": (0.7347, 0.2653, 0.0, 1.0, 0.0001, -0.077, 0.32168, 0.33767),
     "lin_ap1_scene": (0.713, 0.293, 0.165, 0.83, 0.128, 0.044, 0.32168, 0.33767),
-    "lin_p3d65_scene": (0.68, 0.32, 0.265, 0.69, 0.15, 0.06, 0.3127, 0.329),
-    "lin_rec2020_scene": (0.708, 0.292, 0.17, 0.797, 0.131, 0.046, 0.3127, 0.329),
+    "lin_p3d65_scene": colour.P3,
+    "lin_rec2020_scene": colour.REC2020,
 }
 
 
 def header(path: Path) -> Header:
     parts = open_exr(path, header_only=True).parts
-    part, _ = _main_layer(path, parts)
-    return Header(window_size(parts[part].header["displayWindow"]), "float")
+    stated = parts[_main_layer(path, parts)[0]].header
+    return Header(
+        window_size(stated["displayWindow"]),
+        "float",
+        primaries=colour.checked_primaries(_primaries(stated), path),
+        software=str(stated.get("software", "")),
+    )
 
 
 def _main_layer(path: Path, parts: list[Any]) -> tuple[int, dict[str, str]]:

@@ -9,6 +9,7 @@ import numpy as np
 from imaging.development import Development
 from imaging.errors import InputError
 from imaging.exr import read_exr
+from imaging.photographs import shown
 from imaging.pictures import read_header, read_photo, shown_development
 from imaging.refocus import Result
 from imaging.stack import TRUE_DEPTH, TRUE_RADIANCE, Frame, Stack
@@ -119,7 +120,7 @@ def _frame_figures(
     if result.depth_kind == "relative" or (result.depth_kind == "metric" and not frame.focus_m):
         raise InputError(f"{frame.path} cannot be predicted without focus distances")
     shot = Shot(frame.focus_m, f_number=frame.f_number, ev=frame.ev)
-    found = result.camera.tone.encode_bytes(render(result, shot, device)) / np.float32(255)
+    found = np.rint(shown(result, render(result, shot, device)) * 255) / np.float32(255)
     photo = read_photo(frame.path, development)
     truth = photo.codes / np.float32(photo.white)
     data = np.ones(truth.shape[:2], bool) if photo.blank is None else ~photo.blank

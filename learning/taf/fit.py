@@ -6,7 +6,9 @@ import numpy as np
 import torch
 
 from imaging.progress import Progress, silent
+from imaging.readers.clip import close_clips
 from imaging.refocus import Result
+from imaging.source import with_source
 from imaging.stack import Stack
 from learning.taf.config import FitConfig
 from learning.taf.reconstruction import reconstruct
@@ -23,4 +25,7 @@ def fit(
 
     `show` is given each estimate of the inverse depth as it comes.
     """
-    return reconstruct(stack, config or FitConfig(), progress, show)
+    try:
+        return with_source(reconstruct(stack, config or FitConfig(), progress, show), stack)
+    finally:
+        close_clips()

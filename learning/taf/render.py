@@ -1,7 +1,9 @@
 """Photographing a fitted scene at any focus, aperture and exposure."""
 
 import dataclasses
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +12,11 @@ import numpy as np
 import torch
 
 from imaging.errors import InputError
+from imaging.finish import Bits
 from imaging.folders import new_file, new_folder
+from imaging.gamut import Gamut
 from imaging.optics import exposure_stops
-from imaging.picture_files import check_picture_name, write_light
+from imaging.photographs import check_output, write_photograph
 from imaging.progress import Progress, silent
 from imaging.refocus import Result, View
 from learning.config import Device
@@ -23,6 +27,7 @@ from learning.taf.ops.warps import similarity, translation, warp
 from learning.taf.rendering.tiled import defocus
 
 MAX_BLUR_PX, _LARGE_PX = 2000, 6e6
+_USUAL_STOPS = 4
 
 
 @dataclass(frozen=True)
@@ -124,11 +129,26 @@ def reframed(
 
 @torch.no_grad()
 def render(result: Result, shot: Shot, device: Device = "auto") -> np.ndarray:
-    """Linear light (height, width, 3), with 1 for white. `result.camera.tone` encodes it."""
-    settings, light = settings_for(result, shot), result.radiance
+    """Linear Rec. 709 (height, width, 3), with 1 for white. `result.camera.tone` encodes it."""
+    return photographed(result, shot, functools.partial(defocus, device=choose_device(device)))
+
+
+def photographed(
+    result: Result,
+    shot: Shot,
+    blurred: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    quick: bool = False,
+) -> np.ndarray:
+    """`blurred` takes light and blur diameters. The light that it gets is positive, being in the
+    photographs' primaries, and near 1 whatever the stack's scale of exposure."""
+    settings, gamut = settings_for(result, shot), Gamut(result.source.profile)
+    light = gamut.from_rec709(result.radiance)
+    if abs(usual := round(result.camera.typical("ev"))) > _USUAL_STOPS:
+        light = light * np.float32(2.0**usual)
+        settings = dataclasses.replace(settings, ev=settings.ev - usual)
     if result.depth_kind != "none":
-        light = defocus(light, blur_map(result, settings), choose_device(device))
-    return reframed(result, light, settings)
+        light = blurred(light, blur_map(result, settings))
+    return gamut.to_rec709(reframed(result, light, settings, quick))
 
 
 def sweep_shots(result: Result, first: Shot, sweep: Sweep) -> list[Shot]:
@@ -160,12 +180,17 @@ def _distance_m(dioptres: float) -> float:
 
 
 def render_file(
-    result: Result, shot: Shot, out: Path, device: Device = "auto", overwrite: bool = False
+    result: Result,
+    shot: Shot,
+    out: Path,
+    device: Device = "auto",
+    overwrite: bool = False,
+    bits: Bits = "auto",
 ) -> None:
-    """Write one picture: linear as .exr, and through the camera's tone curve otherwise."""
-    check_picture_name(out)
+    """Write one picture: linear as .exr, and otherwise with the camera's tones and profile."""
+    check_output(out, bits)
     with new_file(out, overwrite) as path:
-        write_light(path, render(result, shot, device), result.camera.tone)
+        write_photograph(path, render(result, shot, device), result, bits)
 
 
 def render_frames(
@@ -176,10 +201,11 @@ def render_frames(
     device: Device = "auto",
     progress: Progress = silent,
     first: int = 0,
+    bits: Bits = "auto",
 ) -> None:
     """Write a new folder of pictures, numbered from `first` with four digits."""
     with new_folder(out) as folder:
         for index, shot in enumerate(shots):
             progress(f"rendering frame {index}", index / len(shots))
-            render_file(result, shot, folder / f"{first + index:04d}{suffix}", device)
+            render_file(result, shot, folder / f"{first + index:04d}{suffix}", device, bits=bits)
     progress("done", 1)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from imaging.errors import InputError
+from imaging.gamut import Gamut
 from imaging.readers.common import MAX_SIDE_PX
 from imaging.refocus import Result
 from imaging.stack import MAX_PIXELS
@@ -42,14 +43,23 @@ def resized(result: Result, width: int) -> Result:
         dataclasses.replace(view, shift_px=(view.shift_px[0] * scale, view.shift_px[1] * scale))
         for view in camera.breathing
     )
+    frames = tuple(
+        dataclasses.replace(frame, shift_px=(frame.shift_px[0] * scale, frame.shift_px[1] * scale))
+        for frame in camera.frames
+    )
+
+    def framed(shares: np.ndarray) -> np.ndarray:
+        return cv2.resize(shares.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA)
+
     lens = dataclasses.replace(camera.lens, pixel_mm=camera.lens.pixel_mm / scale)
     return dataclasses.replace(
         result,
-        radiance=radiance,
+        radiance=Gamut(result.source.profile).to_rec709(radiance),
         depth=depth,
-        confidence=cv2.resize(result.confidence, (width, height), interpolation=cv2.INTER_AREA),
+        confidence=framed(result.confidence),
+        unexplained=None if result.unexplained is None else framed(result.unexplained),
         window=(left, top, width, height),
-        camera=dataclasses.replace(camera, lens=lens, breathing=views),
+        camera=dataclasses.replace(camera, lens=lens, frames=frames, breathing=views),
         fields=None,
     )
 
@@ -73,7 +83,7 @@ def _resampled(
     result: Result, matrix: np.ndarray, size: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
     depth = warp(result.depth, matrix, (size[0], size[1]), cv2.INTER_NEAREST)
-    radiance, scale = result.radiance, 1 / matrix[0, 0]
+    radiance, scale = Gamut(result.source.profile).from_rec709(result.radiance), 1 / matrix[0, 0]
     if scale < 1:
         radiance = cv2.resize(radiance, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         matrix = similarity(scale, 0, (scale - 1) / 2, (scale - 1) / 2) @ matrix

@@ -6,7 +6,7 @@ import numpy as np
 from imaging.refocus import Result
 from learning.taf.config import Shot
 from learning.taf.physics.disk import disk_array
-from learning.taf.render import blur_map, reframed, settings_for, view_matrix
+from learning.taf.render import photographed, settings_for, view_matrix
 from learning.taf.resize import resized
 
 _FIRST_PX, _GROWTH = 1.6, 1.8  # layers' blur diameters
@@ -72,10 +72,7 @@ def quick_defocus(radiance: np.ndarray, blur_px: np.ndarray) -> np.ndarray:
 
 def render_preview(result: Result, shot: Shot) -> np.ndarray:
     """As `render`, but quicker and rougher at depth edges."""
-    settings, light = settings_for(result, shot), result.radiance
-    if result.depth_kind != "none":
-        light = quick_defocus(light, blur_map(result, settings))
-    return reframed(result, light, settings, quick=True)
+    return photographed(result, shot, quick_defocus, quick=True)
 
 
 def depth_under(result: Result, shot: Shot, across: float, down: float) -> float:
