@@ -39,6 +39,11 @@ def _opened(path: Path, options: StackOptions, depth: int = 0) -> list[LightSet 
     return [one for folder in inner for one in _opened(folder, options, depth + 1)]
 
 
+def _identity(one: LightSet | Stack) -> Path:
+    """Two clips may share a folder."""
+    return (one.frames[0].path if isinstance(one, Stack) else one.folder).resolve()
+
+
 def validate(
     paths: Sequence[Path],
     out: Path,
@@ -50,7 +55,7 @@ def validate(
     config, options = config or ValidateConfig(), options or StackOptions()
     check_free(out)
     # A set that is named twice must not be fine-tuned on itself.
-    data = list({d.folder.resolve(): d for p in paths for d in _opened(p, options)}.values())
+    data = list({_identity(d): d for p in paths for d in _opened(p, options)}.values())
     if options != StackOptions() and sum(isinstance(d, Stack) for d in data) != 1:
         raise InputError("a stack's options need exactly one stack: give others a stack.csv")
     from learning.relight.sim_to_real import check_lights, validate_lights

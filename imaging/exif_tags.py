@@ -1,9 +1,11 @@
 """A file's EXIF as text, by Exiv2's names. Never loaded inside Blender."""
 
 import mmap
+import re
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
+from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
 
@@ -16,6 +18,7 @@ exiv2.LogMsg.setLevel(exiv2.LogMsg.Level.mute)  # of maker notes that an editor 
 SOFTWARE = "Afterlens"  # marks our pictures, which are then not taken for photographs
 _LONGEST_BYTES = 512
 _PNG_HEADER_BYTES = 33
+_FRACTIONS = (exiv2.TypeId.unsignedRational, exiv2.TypeId.signedRational)
 # What may be passed on. Whatever is not named here stays behind: position, serial numbers, the
 # owner's name, comments, unique identifiers, maker notes and thumbnails.
 CREDITS = (
@@ -67,6 +70,9 @@ def tagged(content: bytes, tags: Mapping[str, str], profile: bytes | None) -> by
     exif = image.exifData()
     for name, text in (passed_on(tags) | {"Image.Software": SOFTWARE}).items():
         value = exiv2.Value.create(exiv2.ExifKey(f"Exif.{name}").defaultTypeId())
+        if value.typeId() in _FRACTIONS and re.fullmatch(r"-?\d{1,6}(\.\d+)?", text):
+            # Some programs store a float where the standard has a fraction.
+            text = "{}/{}".format(*Fraction(text).limit_denominator(10**5).as_integer_ratio())
         if value.read(text) == 0:
             exif[f"Exif.{name}"] = value
     is_png = image.mimeType() == "image/png"

@@ -72,7 +72,9 @@ def unused_headings(headings: list[str], columns: list[str], where: str) -> list
     unused = [text for text, column in zip(headings, columns, strict=True) if text and not column]
     for heading in unused:
         word, name = _plain(heading), re.sub(r"[\W_]+", "_", heading.lower()).strip("_")
-        if word == "exposure" and not {"shutter_s", "ev"} & set(columns):
+        if word == "exposure":
+            if {"shutter_s", "ev"} & set(columns):
+                continue
             raise InputError(f"{where}: call {heading!r} 'shutter' for times, or 'ev' for stops")
         close = difflib.get_close_matches(word, missing, 1, 0.8)
         if close and not word.endswith(("mode", "count", "bias", "comp")):

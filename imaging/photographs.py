@@ -81,7 +81,7 @@ def write_photograph(
     codes = np.empty(light.shape, np.uint16 if deep else np.uint8)
     for top in range(0, len(light), _BAND_ROWS):
         rows = slice(top, top + _BAND_ROWS)
-        codes[rows] = np.rint(encoded(light[rows]) * np.iinfo(codes.dtype).max)
+        codes[rows] = np.rint(encoded(light[rows]) * (65535 if deep else 255))
     content = _encoded(codes, suffix)
     profile = gamut.profile or colour.srgb_profile()
     path.write_bytes(content if suffix == ".bmp" else tagged(content, exif, profile))

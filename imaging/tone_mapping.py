@@ -16,8 +16,9 @@ from imaging.tone import CODES, LUMINANCE, ToneCurve
 _KEY = 0.5  # the code that the scene's geometric mean is exposed to
 _LIFT_STOPS = 2.25  # shadows are raised by no more, since their noise rises with them
 _STEP_STOPS = 1.5
-_BEST, _TOLERANCE = 0.6, 0.25  # the code that shows a region best, and the weights' deviation
+_BEST, _TOLERANCE = 0.62, 0.3  # the code that shows a region best, and the weights' deviation
 _COARSEST_PX = 12
+_SUNLIT = 0.85  # no more than a tenth of the picture is brighter, or it would look washed out
 _KNEE = 0.8  # of the codes, above which highlights are rolled off
 _ROOTS = 2**16
 
@@ -52,13 +53,14 @@ def compressed(light: np.ndarray, tone: ToneCurve, ev: float = 0) -> np.ndarray:
         return np.zeros_like(light)
     dark, bright = np.percentile(sample, [2, 99.97])
     gain = np.float32(
-        2**ev * grey.decode(np.array(_KEY)) / np.exp(np.log(sample.clip(dark, bright)).mean())
+        grey.decode(np.array(_KEY)) / np.exp(np.log(sample.clip(dark, bright)).mean())
     )
     level *= gain
     lowest = min(-math.log2(bright * gain), 0)
     steps = math.ceil((_LIFT_STOPS - lowest) / _STEP_STOPS)
     fused = _fused(level, grey, np.linspace(lowest, _LIFT_STOPS, steps + 1))
-    wanted = grey.decode(_rolled_off(fused))
+    fused *= min(1, _SUNLIT / max(np.percentile(fused[::4, ::4], 90), 1e-3))
+    wanted = grey.decode(_rolled_off(fused * 2 ** (ev / 2.2)))
     ratio = gain * wanted / level.clip(min=1e-9)
     # A colour too bright for the picture gives up saturation, and keeps its hue.
     peak *= ratio
@@ -71,7 +73,8 @@ def _fused(level: np.ndarray, grey: _Grey, stops: np.ndarray) -> np.ndarray:
 
     def exposed(stop: float) -> tuple[np.ndarray, np.ndarray]:
         codes = grey.encode(level * np.float32(2**stop))
-        return codes, np.exp(-0.5 * ((codes - _BEST) / _TOLERANCE) ** 2)
+        inside = 4 * codes * (1 - codes) + 0.08  # what is clipped dilutes the detail
+        return codes, inside * np.exp(-0.5 * ((codes - _BEST) / _TOLERANCE) ** 2)
 
     total = sum(exposed(stop)[1] for stop in stops)
     depth = max(0, int(math.log2(min(level.shape) / _COARSEST_PX)))

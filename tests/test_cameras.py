@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -229,6 +230,23 @@ def test_a_camera_that_is_not_there(afterlens, tmp_path, name, cause):
     status, _, error = afterlens(*command, "--camera", name)
     assert (status, error.count("\n"), cause in error) == (1, 1, True), error
     assert not (tmp_path / "s").exists()
+
+
+@pytest.mark.parametrize("fault", ["nothing", "raises"])
+def test_a_pylon_driver_that_does_not_start_is_named(afterlens, monkeypatch, tmp_path, fault):
+    from hardware.cameras import pylon as driver
+
+    factory = mock.Mock()
+    factory.GetInstance().CreateTl.return_value = None
+    if fault == "raises":
+        factory.GetInstance().CreateTl.side_effect = driver.pylon.RuntimeException("no libusb")
+    monkeypatch.setattr(driver.pylon, "TlFactory", factory)
+    monkeypatch.setattr("hardware.cameras.KINDS", {"pylon": "pylon"})
+    status, output, _ = afterlens("doctor")
+    assert (status, "none    pylon: pylon cannot start its USB driver" in output) == (0, True)
+    command = "capture", "taf", "--near", 1, "--far", 2, "--out", tmp_path / "s"
+    status, _, error = afterlens(*command, "--camera", "pylon")
+    assert (status, "cannot start its USB driver" in error) == (1, True)
 
 
 def test_doctor_lists_cameras_and_says_how_to_get_a_missing_library(afterlens, monkeypatch):

@@ -15,6 +15,7 @@ from imaging.display import Display
 from imaging.folders import read_manifest
 from imaging.open_lights import open_lights
 from imaging.open_stack import open_stack
+from imaging.photographs import shown
 from imaging.refocus_files import load_result, save_result
 from imaging.relight_render import relight
 from imaging.relight_shots import Lamp
@@ -45,7 +46,19 @@ def test_result_version_1_still_predicts_its_stack():
     result = load_result(STORED / "result-1")
     assert (result.depth_kind, result.window[2:]) == ("metric", (72, 48))
     assert result.depth.size > 72 * 48
+    assert (result.unexplained, result.camera.frames[0].psnr_db) == (None, None)
     assert evaluate(open_stack(STORED / "stack-1"), result)["novel_psnr"] > 30
+
+
+def test_result_version_2_keeps_its_gamut_its_exif_and_its_misfit():
+    result = load_result(STORED / "result-2")
+    assert result.framed(result.radiance)[4, 4] == pytest.approx([0.612, -0.021, -0.01], abs=0.001)
+    assert dict(result.source.exif) == {"Image.Model": "Stored", "Photo.FNumber": "28/10"}
+    assert shown(result, result.framed(result.radiance))[4, 4] == pytest.approx(
+        [0.8, 0, 0], abs=0.1
+    )
+    assert (result.camera.frames[1].psnr_db, result.camera.frames[1].unexplained) == (31, 0.25)
+    assert (result.unexplained[:12].min(), result.unexplained[12:].max()) == (1, 0)
 
 
 def test_a_result_survives_saving(result, tmp_path):

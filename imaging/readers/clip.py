@@ -100,7 +100,8 @@ class _Clip:
             self._frames, self._next = self._container.decode(self._stream), key
         elif self._next > index:
             self._rewind()
-        if not self._reach(index):  # some containers seek only roughly
+        if not self._reach(index):  # some containers seek only roughly, and are then read through
+            self._keys = []
             self._rewind()
             if not self._reach(index):
                 raise damaged(self._file)

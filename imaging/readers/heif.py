@@ -7,7 +7,9 @@ from typing import Any
 
 import imagecodecs
 import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
 
+from imaging.errors import InputError
 from imaging.readers.cicp import CodePoints
 from imaging.readers.common import Header, Stored, checked_size, damaged, fitting
 
@@ -22,13 +24,11 @@ def _opened(path: Path) -> Iterator[Any]:
     content = path.read_bytes()
     try:
         picture = pillow_heif.open_heif(content, convert_hdr_to_8bit=False, hdr_to_16bit=False)
-        size = picture.size
-    except (ValueError, EOFError, SyntaxError, RuntimeError):
-        raise damaged(path) from None
-    checked_size(path, *size)
-    try:
+        checked_size(path, *picture.size)
         yield picture
-    except (ValueError, EOFError, SyntaxError, RuntimeError):
+    except InputError:
+        raise
+    except (ValueError, EOFError, SyntaxError, RuntimeError, UnidentifiedImageError):
         raise damaged(path) from None
 
 
@@ -39,22 +39,29 @@ def _code_points(picture: Any) -> CodePoints:
     return CodePoints(stated["color_primaries"], stated["transfer_characteristics"])
 
 
+def _is_avif(picture: Any) -> bool:
+    """Which this libheif parses, but has no decoder for."""
+    return "avif" in picture.mimetype
+
+
 def header(path: Path) -> Header:
     """The container turns the picture, and by the standard its EXIF orientation does not."""
     with _opened(path) as picture:
+        size, orientation = picture.size, 1  # libheif turns what it decodes
+        if _is_avif(picture):
+            with Image.open(path) as image:  # which gives the container's turn as EXIF would
+                size, orientation = image.size, image.getexif().get(ExifTags.Base.Orientation, 1)
         profile = fitting(picture.info.get("icc_profile"), picture.mode[0] in "LI")
-        plain = Header(picture.size, "codes", 1, profile, bool(picture.info.get("exif")), True)
+        plain = Header(size, "codes", orientation, profile, bool(picture.info.get("exif")), True)
         return _code_points(picture).described(plain)
 
 
 def decode(path: Path) -> Stored:
     with _opened(path) as picture:
-        if "avif" in picture.mimetype:  # which this libheif parses, but has no decoder for
+        if _is_avif(picture):
             pixels = imagecodecs.avif_decode(path.read_bytes(), index=0)
         else:
             pixels = np.array(picture)
-        if pixels.shape[1::-1] != picture.size:
-            raise ValueError
         if pixels.dtype == np.uint16:
             top = 2 ** picture.info["bit_depth"] - 1
             pixels = np.rint(np.linspace(0, 65535, top + 1)).astype("u2").take(pixels, mode="clip")

@@ -44,8 +44,9 @@ def _page_offsets(file: Path, version: tuple[int, int]) -> list[int]:
         whole = (p.aspage() for p in tiff.pages)
         offsets = (p.offset for p in whole if not (p.is_reduced or p.is_mask))
         found = list(itertools.islice(offsets, MAX_FRAMES + 1))
-        if len(found) <= MAX_FRAMES:  # tifffile stops without a word at a link that is broken
-            tiff.filehandle.seek(tiff.pages.next_page_offset)
+        # tifffile stops without a word at a link that is broken.
+        if len(found) <= MAX_FRAMES and (last_link := tiff.pages.next_page_offset):
+            tiff.filehandle.seek(last_link)
             if any(tiff.filehandle.read(tiff.tiff.offsetsize)):
                 raise damaged(file)
         return found

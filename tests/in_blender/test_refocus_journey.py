@@ -95,3 +95,22 @@ def test_the_papers_method_fits_and_refocuses(scene, extension, monkeypatch):
     assert (out / "refocus-001/fields.safetensors").is_file()
     ops.show_refocus()
     assert pixels(settings.image)[..., :3].mean() > 0.02
+
+
+def test_near_and_far_are_swapped_without_a_new_fit(scene, extension, tmp_path):
+    stored, settings = Path(__file__).parents[1] / "stored", scene.afterlens.refocus
+    settings.result = str(stored / "result-1")
+    with pytest.raises(RuntimeError, match="Only relative depth"):
+        ops.invert_depth()
+    first = shutil.copytree(stored / "result-2", tmp_path / "first")
+    settings.result = str(first)
+    assert "the bottom" in extension.result_summary.read(settings).notes[0]
+    ops.pick_focus(at=(0.5, 0.2))
+    before = settings.focus
+    ops.invert_depth()
+    assert (settings.result, (first / "depth.exr").is_file()) == ("//afterlens/refocus-001", True)
+    assert "were exchanged" in extension.result_summary.read(settings).notes[0]
+    followed = settings.focus
+    ops.pick_focus(at=(0.5, 0.2))
+    assert followed == pytest.approx(settings.focus, rel=1e-3)
+    assert followed != pytest.approx(before, rel=0.1)
