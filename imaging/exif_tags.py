@@ -21,18 +21,14 @@ _PNG_HEADER_BYTES = 33
 _FRACTIONS = (exiv2.TypeId.unsignedRational, exiv2.TypeId.signedRational)
 # What may be passed on. Whatever is not named here stays behind: position, serial numbers, the
 # owner's name, comments, unique identifiers, maker notes and thumbnails.
-CREDITS = (
-    *(f"Image.{name}" for name in ("Make", "Model", "Artist", "Copyright", "ImageDescription")),
+_PASSED_ON = (
+    *(f"Image.{name}" for name in ("Make", "Model", "Artist", "Copyright")),
     *(f"Photo.{name}" for name in ("DateTimeOriginal", "OffsetTimeOriginal", "SubSecTimeOriginal")),
     *(f"Photo.{name}" for name in ("LensMake", "LensModel", "LensSpecification")),
-    *(f"Photo.{name}" for name in ("FocalLength", "FocalLengthIn35mmFilm")),
-)
-EXPOSURE = tuple(
-    f"Photo.{name}"
-    for name in (
-        *("ExposureTime", "FNumber", "ISOSpeedRatings", "ExposureBiasValue", "ExposureProgram"),
-        *("ExposureMode", "MeteringMode", "Flash", "WhiteBalance", "LightSource"),
-    )
+    *(f"Photo.{name}" for name in ("FocalLength", "FocalLengthIn35mmFilm", "FNumber")),
+    *(f"Photo.{name}" for name in ("ExposureTime", "ISOSpeedRatings", "ExposureBiasValue")),
+    *(f"Photo.{name}" for name in ("ExposureProgram", "ExposureMode", "MeteringMode", "Flash")),
+    *(f"Photo.{name}" for name in ("WhiteBalance", "LightSource")),
 )
 
 
@@ -56,24 +52,25 @@ def _tags(file: Path, version: tuple[int, int]) -> dict[str, str]:
     return tags
 
 
-def passed_on(
-    tags: Mapping[str, str], names: tuple[str, ...] = CREDITS + EXPOSURE
-) -> dict[str, str]:
-    return {name: tags[name] for name in names if tags.get(name)}
+def passed_on(tags: Mapping[str, str]) -> dict[str, str]:
+    return {name: tags[name] for name in _PASSED_ON if tags.get(name)}
 
 
-def tagged(content: bytes, tags: Mapping[str, str], profile: bytes | None) -> bytes:
+def tagged(
+    content: bytes, tags: Mapping[str, str], profile: bytes | None, description: str = ""
+) -> bytes:
     """A JPEG, PNG, TIFF or WebP file with this profile, those tags that may be passed on, and our
     mark."""
     image = exiv2.ImageFactory.open(content)
     image.readMetadata()
     exif = image.exifData()
-    for name, text in (passed_on(tags) | {"Image.Software": SOFTWARE}).items():
+    ours = {"Image.Software": SOFTWARE, "Image.ImageDescription": description}
+    for name, text in (passed_on(tags) | ours).items():
         value = exiv2.Value.create(exiv2.ExifKey(f"Exif.{name}").defaultTypeId())
         if value.typeId() in _FRACTIONS and re.fullmatch(r"-?\d{1,6}(\.\d+)?", text):
             # Some programs store a float where the standard has a fraction.
             text = "{}/{}".format(*Fraction(text).limit_denominator(10**5).as_integer_ratio())
-        if value.read(text) == 0:
+        if text and value.read(text) == 0:
             exif[f"Exif.{name}"] = value
     is_png = image.mimeType() == "image/png"
     if profile and not is_png:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from imaging.errors import InputError
+from imaging.frame_paths import CLIPS, PAGED
 from imaging.light_files import DILIGENT, open_diligent, open_lp, read_lamps
 from imaging.light_set import MANIFEST, LightSet, Lit, read_light_set_manifest
 from imaging.picture_files import common_size, linear_development, read_linear, read_shown
@@ -19,7 +20,9 @@ def _lp_files(folder: Path) -> list[Path]:
 
 
 def is_light_set(path: Path) -> bool:
-    return path.is_file() or any([*_lp_files(path), *path.glob(MANIFEST), *path.glob(DILIGENT)])
+    if path.is_file():  # a light file, unless it holds a stack's frames
+        return path.suffix.lower() not in CLIPS + PAGED
+    return any([*_lp_files(path), *path.glob(MANIFEST), *path.glob(DILIGENT)])
 
 
 def open_lights(path: Path) -> LightSet:

@@ -95,7 +95,7 @@ def write_depth_picture(path: Path, depth: np.ndarray) -> None:
     codes = np.rint((dioptres - far) * (65535 / ((near - far) or 1))).astype(np.uint16)
     text = f"Inverse depth: white is {1 / near:.6g} and black is {1 / far:.6g}"
     content = _encoded(codes, path.suffix.lower())
-    path.write_bytes(tagged(content, {"Image.ImageDescription": text}, None))
+    path.write_bytes(tagged(content, {}, None, text))
 
 
 def _encoded(codes: np.ndarray, suffix: str) -> bytes:

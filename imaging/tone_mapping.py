@@ -6,6 +6,7 @@ blended in a Laplacian pyramid so that no seam shows. The outcome is a gain for 
 stay the scene's, and the camera's own curve is applied afterwards as to any other light.
 """
 
+import functools
 import math
 
 import cv2
@@ -20,68 +21,60 @@ _BEST, _TOLERANCE = 0.62, 0.3  # the code that shows a region best, and the weig
 _COARSEST_PX = 12
 _SUNLIT = 0.85  # no more than a tenth of the picture is brighter, or it would look washed out
 _KNEE = 0.8  # of the codes, above which highlights are rolled off
-_ROOTS = 2**16
+_SHADES, _SHADES_A_STOP = 2**14, 256  # levels are looked up by their logarithm
 
 
-class _Grey:
-    """The camera's curve for grey, with codes from 0 at its black level."""
-
-    def __init__(self, tone: ToneCurve) -> None:
-        self._linear = np.maximum.accumulate(tone.linear @ LUMINANCE)
-        black = np.interp(0, self._linear, CODES)
-        self._codes = (CODES - black) / (1 - black)
-        roots = np.linspace(0, 1, _ROOTS)
-        self._by_root = np.interp(roots**2, self._linear, self._codes).astype(np.float32)
-
-    def encode(self, level: np.ndarray) -> np.ndarray:
-        return self._by_root[(np.sqrt(level.clip(max=1)) * (_ROOTS - 1) + 0.5).astype(np.uint16)]
-
-    def decode(self, codes: np.ndarray) -> np.ndarray:
-        return np.interp(codes, self._codes, self._linear).astype(np.float32)
+def _grey_curve(tone: ToneCurve) -> tuple[np.ndarray, np.ndarray]:
+    """The camera's linear values for grey, and their codes from 0 at its black level."""
+    linear = np.maximum.accumulate(tone.linear @ LUMINANCE)
+    black = np.interp(0, linear, CODES)
+    return linear, (CODES - black) / (1 - black)
 
 
 def compressed(light: np.ndarray, tone: ToneCurve, ev: float = 0) -> np.ndarray:
     """Light (height, width, 3) of any scale and range, on 0..1 for `tone` to encode.
 
-    `ev` brightens the midtones.
+    `ev` brightens the outcome by about that many stops.
     """
-    grey = _Grey(tone)
-    peak = light.max(-1).clip(min=0)
-    level = (light @ LUMINANCE).clip(min=0) / 2 + peak / 2  # so that strong colours do not clip
-    sample = level[:: 1 + len(level) // 512, :: 1 + len(level) // 512]
+    linear, codes = _grey_curve(tone)
+    peak = functools.reduce(np.maximum, np.moveaxis(light, -1, 0))
+    level = (light @ LUMINANCE + peak) / 2  # between the two, so that strong colours do not clip
+    step = 1 + min(level.shape) // 512
+    sample = level[::step, ::step]
     if not (sample := sample[sample > 0]).size:
         return np.zeros_like(light)
     dark, bright = np.percentile(sample, [2, 99.97])
-    gain = np.float32(
-        grey.decode(np.array(_KEY)) / np.exp(np.log(sample.clip(dark, bright)).mean())
-    )
-    level *= gain
-    lowest = min(-math.log2(bright * gain), 0)
-    steps = math.ceil((_LIFT_STOPS - lowest) / _STEP_STOPS)
-    fused = _fused(level, grey, np.linspace(lowest, _LIFT_STOPS, steps + 1))
-    fused *= min(1, _SUNLIT / max(np.percentile(fused[::4, ::4], 90), 1e-3))
-    wanted = grey.decode(_rolled_off(fused * 2 ** (ev / 2.2)))
-    ratio = gain * wanted / level.clip(min=1e-9)
+    mean = np.exp(np.log(sample.clip(dark, bright)).mean())
+    key = np.interp(_KEY, codes, linear)
+
+    from_mean = np.exp2((np.arange(_SHADES) - _SHADES // 2) / _SHADES_A_STOP)
+    shades = np.log2((level / mean).clip(*from_mean[[0, -1]].tolist())) * _SHADES_A_STOP
+    shades = np.rint(shades + _SHADES // 2).astype(np.uint16)
+    lowest = min(-math.log2(bright / mean * key), 0)
+    stops = np.linspace(lowest, _LIFT_STOPS, math.ceil((_LIFT_STOPS - lowest) / _STEP_STOPS) + 1)
+    fused = _fused(shades, np.interp(np.outer(2**stops, key * from_mean), linear, codes))
+    sunlit = max(np.percentile(fused[::step, ::step], 90), _SUNLIT)
+    fused *= _SUNLIT / sunlit * 2 ** (ev / 2.2)
+    wanted = np.interp(_rolled_off(fused), codes, linear).astype(np.float32)
+    gain = wanted / (mean * from_mean).astype(np.float32)[shades]
+
     # A colour too bright for the picture gives up saturation, and keeps its hue.
-    peak *= ratio
+    peak = peak * gain
     vivid = np.where(peak > 1, (1 - wanted) / (peak - wanted).clip(min=1e-6), 1)
-    return light * (ratio * vivid)[..., None] + (wanted * (1 - vivid))[..., None]
+    shown = light * (gain * vivid)[..., None]
+    shown += (wanted * (1 - vivid))[..., None]
+    return shown
 
 
-def _fused(level: np.ndarray, grey: _Grey, stops: np.ndarray) -> np.ndarray:
-    """Codes, which may leave 0..1. One exposure is in memory at a time."""
-
-    def exposed(stop: float) -> tuple[np.ndarray, np.ndarray]:
-        codes = grey.encode(level * np.float32(2**stop))
-        inside = 4 * codes * (1 - codes) + 0.08  # what is clipped dilutes the detail
-        return codes, inside * np.exp(-0.5 * ((codes - _BEST) / _TOLERANCE) ** 2)
-
-    total = sum(exposed(stop)[1] for stop in stops)
-    depth = max(0, int(math.log2(min(level.shape) / _COARSEST_PX)))
+def _fused(shades: np.ndarray, exposures: np.ndarray) -> np.ndarray:
+    """Codes, which may leave 0..1. `exposures` (exposures, shades) has each shade's code."""
+    inside = 4 * exposures * (1 - exposures) + 0.08  # what is clipped dilutes the detail
+    weights = inside * np.exp(-0.5 * ((exposures - _BEST) / _TOLERANCE) ** 2)
+    weights /= weights.sum(0)
+    depth = max(0, int(math.log2(min(shades.shape) / _COARSEST_PX)))
     bands: list[np.ndarray] = [np.zeros((), np.float32)] * (depth + 1)
-    for stop in stops:
-        codes, weight = exposed(stop)
-        weight /= total
+    for tables in zip(exposures, weights, strict=True):
+        codes, weight = (table.astype(np.float32)[shades] for table in tables)
         for index in range(depth):
             smaller = cv2.pyrDown(codes)
             detail = codes - cv2.pyrUp(smaller, dstsize=codes.shape[::-1])

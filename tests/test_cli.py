@@ -126,14 +126,9 @@ def test_pictures_and_sweeps(afterlens, result_folder, tmp_path):
         )
     linear = read_exr(tmp_path / "a.exr", "RGB")
     assert read_exr(tmp_path / "b.exr", "RGB") == pytest.approx(8 * linear, rel=1e-3)
-    for name in ("c.png", "d.JPG", "e.tif"):
-        assert (
-            abs(
-                read_photo(tmp_path / name).codes
-                - 255 * load_result(result_folder).camera.tone.encode(linear)
-            ).mean()
-            < 1.5
-        )
+    codes = 255 * load_result(result_folder).camera.tone.encode(linear)
+    for name, scale in (("c.png", 1), ("d.JPG", 1), ("e.tif", 257)):
+        assert abs(read_photo(tmp_path / name).codes / scale - codes).mean() < 1.5
     afterlens(
         "taf",
         "render",
@@ -251,6 +246,8 @@ def test_the_manuals_python_runs(stack_folder, tmp_path, monkeypatch):
         "photos",
         "result",
         "shot.png",
+        "sharp.tif",
+        "cropped.jpg",
         "pull",
         "stack",
     }

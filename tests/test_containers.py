@@ -14,6 +14,7 @@ import tifffile
 from PIL import ExifTags, Image, ImageOps
 
 from imaging.errors import InputError
+from imaging.open_lights import is_light_set
 from imaging.open_stack import open_stack
 from imaging.picture_files import read_linear
 from imaging.pictures import read_header, read_photo
@@ -174,6 +175,12 @@ def test_a_thousand_pages_open_without_following_the_links_each_time(tmp_path, m
     assert len(parsed) < 4000
     with pytest.raises(InputError, match="more than 1000 frames"):
         open_stack(tmp_path / "b.tif")
+
+
+def test_validate_takes_a_clip_for_a_stack(tmp_path):
+    assert not is_light_set(write_clip(tmp_path / "a.mp4", counting(3)))
+    (tmp_path / "a.lp").touch()
+    assert is_light_set(tmp_path / "a.lp")
 
 
 def heic(path, pixels, **options):

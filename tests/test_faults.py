@@ -113,8 +113,9 @@ def test_any_damage_to_a_manifest_is_harmless_or_one_line(tmp_path, name, data):
 
 @pytest.mark.parametrize("name", USES)
 def test_a_newer_version_of_each_format(tmp_path, name):
-    with pytest.raises(InputError, match=r"version 2 .* upgrade Afterlens"):
-        USES[name](damaged(name, ("version",), 2, tmp_path))
+    newer = 3 if name.startswith("result-") else 2
+    with pytest.raises(InputError, match=rf"version {newer} .* upgrade Afterlens"):
+        USES[name](damaged(name, ("version",), newer, tmp_path))
 
 
 def test_a_version_typed_as_text(tmp_path):

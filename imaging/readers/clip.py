@@ -76,8 +76,6 @@ class _Clip:
 
         try:
             yield
-        except MemoryError:
-            raise
         except (av.FFmpegError, IndexError, AttributeError):  # the last two: no video, no codec
             raise InputError(
                 f"{self._file} is not a readable clip: damaged, cut short, or another format"

@@ -28,7 +28,7 @@ def _opened(path: Path) -> Iterator[Any]:
         yield picture
     except InputError:
         raise
-    except (ValueError, EOFError, SyntaxError, RuntimeError, UnidentifiedImageError):
+    except (ValueError, IndexError, EOFError, SyntaxError, RuntimeError, UnidentifiedImageError):
         raise damaged(path) from None
 
 
