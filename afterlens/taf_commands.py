@@ -66,8 +66,13 @@ def _invert(arguments: argparse.Namespace) -> None:
     from imaging.refocus_files import load_result, save_result
 
     check_free(arguments.out)
+    progress = reporter(arguments.progress)
+    progress("loading", 0)
     result = load_result(arguments.result)
-    save_result(inverted(result), arguments.out)
+    turned = inverted(result)
+    progress("saving", 0.4)
+    save_result(turned, arguments.out)
+    progress("done", 1)
     if result.fields:
         print_notes(["The networks hold the depth as it was, so the new result is without them."])
 
@@ -199,6 +204,7 @@ def add_commands(group: Group) -> None:
         _invert,
         "exchange near and far in a result of relative depth, with no new fit",
         result | {"--out": "a new folder"},
+        ProgressConfig,
     )
     evaluate = command(
         group,

@@ -1,5 +1,6 @@
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import bpy
 import numpy as np
@@ -103,13 +104,19 @@ def test_near_and_far_are_swapped_without_a_new_fit(scene, extension, tmp_path):
     with pytest.raises(RuntimeError, match="Only relative depth"):
         ops.invert_depth()
     first = shutil.copytree(stored / "result-2", tmp_path / "first")
-    settings.result = str(first)
+    settings.result, settings.breathe = str(first), False  # a click then meets the same pixel
     assert "the bottom" in extension.result_summary.read(settings).notes[0]
     ops.pick_focus(at=(0.5, 0.2))
     before = settings.focus
     ops.invert_depth()
     assert (settings.result, (first / "depth.exr").is_file()) == ("//afterlens/refocus-001", True)
     assert "were exchanged" in extension.result_summary.read(settings).notes[0]
+    panel = mock.MagicMock()
+    panel.layout.panel.return_value = panel.header, panel.body
+    context = mock.Mock(**{"region.width": 4000, "preferences.system.ui_scale": 1})
+    extension.panels.AFTERLENS_PT_refocus.sliders(panel, context, settings)
+    assert "afterlens.invert_depth" in str(panel.layout.operator.mock_calls)
+    assert "were exchanged" in str(panel.body.mock_calls)
     followed = settings.focus
     ops.pick_focus(at=(0.5, 0.2))
     assert followed == pytest.approx(settings.focus, rel=1e-3)
