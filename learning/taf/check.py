@@ -19,6 +19,7 @@ from learning.taf.physics.disk import Margin, reach_px
 
 _PIXELS, _BATCH = 70000, 8
 _TOLERANCE, _OF_CONTRAST = 8 / 255, 0.6  # an error is explained below both, added in quadrature
+_SHADING = 12 / 255
 _REFUSED, _NOTED = 0.5, 0.15  # shares of a frame
 _OTHER_VIEW = 3.0  # times the usual mismatch of neighbours
 
@@ -54,6 +55,10 @@ def _smooth(plane: np.ndarray, sigma_px: float = 2.5) -> np.ndarray:
     return cv2.GaussianBlur(plane, (0, 0), sigma_px)
 
 
+def _contrast(codes: np.ndarray) -> np.ndarray:
+    return _smooth(((codes - _smooth(codes)) ** 2).mean(-1))
+
+
 def compare(calibration: Calibration, radiance: np.ndarray, dioptres: np.ndarray) -> Agreement:
     """The scene is on the calibration's canvas. Both it and the frames are reduced further."""
     frames, response, registration = (
@@ -62,7 +67,8 @@ def compare(calibration: Calibration, radiance: np.ndarray, dioptres: np.ndarray
         calibration.registration,
     )
     factor, count = math.ceil(math.sqrt(dioptres.size / _PIXELS)), len(frames.codes)
-    light = torch.from_numpy(shrink(radiance, factor)).permute(2, 0, 1)
+    small = shrink(radiance, factor)
+    light, broad = torch.from_numpy(small).permute(2, 0, 1), (1 + len(small) // 4,) * 2
     depth = torch.from_numpy(shrink(dioptres, factor))
     figures, worst, total = [], np.zeros(depth.shape, np.float32), np.zeros(depth.shape, np.float32)
     for batch in np.array_split(np.arange(count), math.ceil(count / _BATCH)):
@@ -79,15 +85,21 @@ def compare(calibration: Calibration, radiance: np.ndarray, dioptres: np.ndarray
             seen = shrink(np.float32(registration.field(index, frames.valid[index])), factor) > 0.99
             found = response.tone.encode(predicted * np.float32(2 ** response.stops[index]))
             error = (found - codes) * seen[..., None]
-            contrast = np.maximum(
-                *(_smooth(((x - _smooth(x)) ** 2).mean(-1)) for x in (codes, found))
+            # Flicker, flare and vignetting shade a whole frame a little, and do no harm.
+            shading = cv2.blur(error, broad) / (cv2.blur(np.float32(seen), broad)[..., None] + 1e-3)
+            local = (error - shading.clip(-_SHADING, _SHADING)) * seen[..., None]
+            # What a wide blur shows around an edge is hidden in the sharp scene, so it is unsure.
+            sharp = response.tone.encode(small * np.float32(2 ** response.stops[index]))
+            contrast = np.maximum(_contrast(codes), _contrast(found))
+            allowed = _TOLERANCE**2 + _OF_CONTRAST**2 * (
+                contrast + _smooth(((sharp - found) ** 2).mean(-1), 5)
             )
-            ratio = _smooth((error**2).mean(-1)) / (_TOLERANCE**2 + _OF_CONTRAST**2 * contrast)
+            ratio = _smooth((local**2).mean(-1)) / allowed
             wrong = ratio**3 / (1 + ratio**3) * seen
             worth = seen * (0.1 + contrast / (contrast + _TOLERANCE**2 / 4)) + 1e-9
             square = (error**2).sum() / max(3 * seen.sum(), 1) + 1e-10
-            broad = (_smooth(error, 8) ** 2).sum() / ((error**2).sum() + 1e-10)
-            figures.append((-10 * np.log10(square), np.average(wrong, weights=worth), broad))
+            by_light = (_smooth(error, 8) ** 2).sum() / ((error**2).sum() + 1e-10)
+            figures.append((-10 * np.log10(square), np.average(wrong, weights=worth), by_light))
             worst, total = np.maximum(worst, wrong), total + wrong
     psnr_db, unexplained, by_light = np.array(figures).T
     worst, usual = (cv2.resize(plane, dioptres.shape[::-1]) for plane in (worst, total / count))

@@ -26,6 +26,7 @@ from learning.taf.config import FitConfig
 from learning.taf.fast import solver
 from learning.taf.fast.solver import Scene
 from learning.taf.ops.warps import enlargement, shrink
+from learning.taf.siren import solve as siren
 from learning.taf.upsample import detail
 from learning.taf.upsample.depth_from_focus import completed
 from learning.taf.upsample.highlights import whiten

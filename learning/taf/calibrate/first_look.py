@@ -47,7 +47,7 @@ def first_calibration(
         if np.ptp(ev) < 1.1:  # an outline that clipping moves is not motion
             registration = with_flow(registration, frames, order, ev)
     if frames.extremes:
-        defects = find_defects(frames.extremes, registration, frames.factor)
+        defects = find_defects(frames.extremes, frames.codes, registration, frames.factor)
         frames = dataclasses.replace(frames, extremes=None, defects=defects)
         if len(defects):
             frames = read_reduced(frames.paths, frames.factor, frames)

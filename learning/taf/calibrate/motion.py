@@ -11,7 +11,7 @@ from learning.taf.calibrate.mismatch import TILE_PX, Mismatch, mismatch
 from learning.taf.ops.warps import displaced, enlargement, similarity, warp
 
 _COARSEST_PX = 4 * TILE_PX
-_SETTLED_PX, _LEAP = 0.08, 4.0
+_SETTLED_PX, _LEAP = 0.08, 3.0
 _STILL, _EVEN = 0.15, 1.0  # what a pixel of flow costs, and of its change between tiles
 
 
@@ -108,9 +108,11 @@ def _with_leaps(
     kept, leapt = (
         cv2.GaussianBlur(m.residual + 4 * found.floor, (0, 0), 0.8) for m in (found, rival)
     )
-    kept = np.minimum(kept, cv2.GaussianBlur(rival.detail, (0, 0), 0.8))  # it must match well, too
-    proof = (np.log(kept / leapt + 1e-9) / np.log(_LEAP) * 2 - 1).clip(0, 1).astype(np.float32)
-    return flow + _per_pixel(cv2.dilate(proof, None), first.shape)[..., None] * (proposed - flow)
+    proved = np.minimum(kept, cv2.GaussianBlur(rival.detail, (0, 0), 0.8)) > _LEAP * leapt
+    # The rest of the thing, whose tiles hold some background too, is what the search suits at all.
+    labels = cv2.connectedComponents(np.uint8(kept > 1.1 * leapt))[1]
+    followed = cv2.dilate(np.float32(np.isin(labels, labels[proved])), None)
+    return flow + _per_pixel(followed, first.shape)[..., None] * (proposed - flow)
 
 
 def _flow_step(found: Mismatch, start: np.ndarray) -> np.ndarray:

@@ -13,16 +13,22 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from learning.taf.calibrate.calibration import Calibration
 from learning.taf.calibrate.evidence import Reading, decide
 from learning.taf.calibrate.views import CLIPPED
 from learning.taf.ops.warps import shrink
 
-_TOLERANCE, _OF_CONTRAST = 0.03, 0.5  # in roots of light, and of the local range
+_TOLERANCE, _OF_CONTRAST = 0.025, 0.25  # in roots of light, and of the local range
 _SURE = 2.5  # times the tolerance, somewhere in a thing that has moved
-_SHADOWS = 0.004  # of the darker frame's white: below this, noise and flare rule
-_SIGMAS_PX = (0.8, 2.0, 5.0, 12.0)
+_SHADOWS = 0.008  # of the darker frame's white: below this, noise and flare rule
+_WELL_EXPOSED = (
+    (0.03, 0.2, 0.85, CLIPPED),
+    (0, 1, 1, -1.2),
+)  # by code: noise is better than clipping
+_TONE_STEPS = 24
+_SIGMAS_PX = (0.8, 1.6, 3.2, 6.4, 12.8)
 
 
 @dataclass(frozen=True)
@@ -59,33 +65,49 @@ def _view(calibration: Calibration, index: int, factor: int) -> _View:
     )
 
 
-def _excess(known: _View, new: _View) -> np.ndarray:
-    """How far the two differ, over what a still scene would allow."""
-    white, shadows = (
-        np.minimum(known.white, new.white),
-        _SHADOWS * np.maximum(known.white, new.white),
+def _usual_difference(roots: np.ndarray) -> np.ndarray:
+    """Between two exposures (2, height, width, 3), at each level: the error of the tone curve."""
+    levels = (roots.mean(0) * _TONE_STEPS).astype(int).clip(max=_TONE_STEPS)
+    labels = levels * 3 + np.arange(3)
+    sample = np.s_[::4, ::4]
+    medians = ndimage.median(
+        (roots[0] - roots[1])[sample], labels[sample], np.arange(labels.max() + 1)
     )
-    shares = [np.minimum(view.light / white, 1) for view in (known, new)]
+    return np.float32(np.nan_to_num(medians).clip(-3 * _TOLERANCE, 3 * _TOLERANCE))[labels]
+
+
+def _excess(known: _View, new: _View) -> np.ndarray:
+    """How far the two differ, over what a still scene would allow.
+
+    Under ever wider blur a pixel passes through a range of values. In a still scene the two frames'
+    ranges meet, by the time that the blur is as wide as their focus can account for.
+    """
+    white = np.minimum(known.white, new.white)
+    shadows = _SHADOWS * np.maximum(known.white, new.white) / white
     both = np.float32(known.seen & new.seen)
-    change_px = abs(known.blur_px - new.blur_px).max(-1)
-    # Blur does not keep the sum of what is clipped.
-    clipped = np.uint8(np.maximum(*shares).max(-1) >= 1)
-    levels = np.searchsorted(_SIGMAS_PX[:-1], change_px / 3)
-    excess = np.zeros_like(change_px)
-    for level in np.flatnonzero(np.bincount(levels.ravel())):
-        sigma = _SIGMAS_PX[level]
+    shares = np.stack([np.minimum(view.light / white, 1) * both for view in (known, new)])
+    needed_px = np.sqrt(abs(known.blur_px**2 - new.blur_px**2).max(-1, keepdims=True)) / 4
+    levels = np.searchsorted(_SIGMAS_PX[:-1], needed_px + _SIGMAS_PX[0] * (needed_px > 0))
+    excess, clipped = np.zeros_like(white), np.uint8(shares.max(0) >= 1)
+    tone_error = np.zeros_like(white)
+    for level, sigma in enumerate(_SIGMAS_PX[: levels.max() + 1]):
         cover = cv2.GaussianBlur(both, (0, 0), sigma)[..., None] + 1e-6
-        a, b = (
-            np.sqrt(cv2.GaussianBlur(share * both, (0, 0), sigma) / cover + shadows / white)
-            for share in shares
+        roots = np.sqrt(
+            [cv2.GaussianBlur(share, (0, 0), sigma) / cover + shadows for share in shares]
         )
-        box = np.ones((2 * math.ceil(1.5 * sigma) + 1,) * 2)
-        contrast = np.minimum(*(cv2.morphologyEx(x, cv2.MORPH_GRADIENT, box) for x in (a, b)))
-        found = (abs(a - b) / (_TOLERANCE * (0.5 + a + b) + _OF_CONTRAST * contrast)).max(-1)
-        if change_px.max() > 0:
-            found[cv2.dilate(clipped, box, iterations=2) > 0] = 0
-        np.copyto(excess, found, where=levels == level)
-    return excess * both[..., 0]
+        if level == 0 and shadows.max() > 1.4 * _SHADOWS:
+            tone_error = _usual_difference(roots)
+        roots[0] -= tone_error
+        if level == 0:
+            low = high = roots
+            edges = (cv2.morphologyEx(root, cv2.MORPH_GRADIENT, np.ones((5, 5))) for root in roots)
+            allowed = _TOLERANCE * (0.5 + roots.sum(0)) + _OF_CONTRAST * np.minimum(*edges)
+        low, high = np.minimum(low, roots), np.maximum(high, roots)
+        gap = (low.max(0) - high.min(0)) / allowed
+        if level:  # blur does not keep the sum of what is clipped
+            gap *= 1 - cv2.dilate(clipped, np.ones((2 * math.ceil(2 * sigma) + 1,) * 2))
+        np.copyto(excess, gap, where=levels == level)
+    return excess.max(-1) * both[..., 0]
 
 
 def _things(excess: np.ndarray) -> np.ndarray:
@@ -112,15 +134,19 @@ def _left_out(
 
 
 def _anchor(calibration: Calibration, order: list[int], factor: int) -> int | None:
-    """Of a bracket, the best exposed frame. Of a sweep, the reference or one with far fewer things
-    of its own; None if nothing moves."""
-    if calibration.plan.kind == "none":
-        greys = (codes[::4, ::4].max(-1) for codes in calibration.frames.codes)
-        return int(np.argmax([np.sqrt(grey * (grey < CLIPPED)).mean() for grey in greys]))
+    """Of a bracket, the frame that is best exposed where things move. Of a sweep, the reference or
+    one with far fewer things of its own. None if nothing moves."""
     views = (_view(calibration, index, factor) for index in order)
-    changes = [_things(_excess(a, b)).mean() for a, b in itertools.pairwise(views)]
+    changes, anywhere = [], np.zeros((), bool)
+    for pair in itertools.pairwise(views):
+        changes.append((things := _things(_excess(*pair)) > 0).mean())
+        anywhere = anywhere | things
     if not any(changes):
         return None
+    if calibration.plan.kind == "none":
+        aligned = (calibration.frames.aligned(calibration.registration, [i])[0][0] for i in order)
+        worths = [np.interp(codes[anywhere].max(-1), *_WELL_EXPOSED).mean() for codes in aligned]
+        return order[int(np.argmax(worths))]
     own = np.convolve(np.pad(changes, 1, "edge"), (1, 1), "valid") + 1e-4
     reference = order.index(calibration.reference)
     ranked = sorted(range(len(order)), key=lambda place: abs(place - reference))

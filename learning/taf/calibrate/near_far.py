@@ -14,6 +14,7 @@ from learning.taf.calibrate.survey import Survey
 from learning.taf.ops.warps import shrink
 
 _GAP_PX, _PAIRS, _PIXELS = 10, 3, 2.5e5  # blur between a pair's frames; pairs and pixels a scale
+_FAINT_PX = 4.5  # with less blur, compression and parallax mislead the network
 _CLUSTER = 6  # cells of the network's map that see much the same
 
 
@@ -22,7 +23,7 @@ def _occlusion(blur_px: np.ndarray, frame: Callable[[int], np.ndarray]) -> float
     network, votes = OcclusionNetwork.load(), []
     span = float(np.ptp(blur_px))
     first = min(1, (_PIXELS / frame(0)[..., 0].size) ** 0.5, (4 * _GAP_PX / span) ** 0.5)
-    for scale in (first, first / 2):
+    for scale in [first] + [first / 2] * (span * first > _FAINT_PX):
         gap = min(span, _GAP_PX / scale)
         ends = blur_px.min() + np.linspace(0, span - gap, _PAIRS)[:, None] + (gap, 0)
         pairs = np.unique(abs(ends[..., None] - blur_px).argmin(-1), axis=0)
@@ -35,7 +36,7 @@ def _occlusion(blur_px: np.ndarray, frame: Callable[[int], np.ndarray]) -> float
             counted = odds.numpy().clip(-4, 4) * _two_depths(codes, odds.shape)
             votes.append(shrink(counted, _CLUSTER).ravel())
     every = np.concatenate([np.zeros(1), *votes])
-    return float(every.sum() / np.sqrt(every @ every + 4))
+    return float(every.sum() / np.sqrt(every @ every + 4)) / (1 + (_FAINT_PX / span) ** 4)
 
 
 def _two_depths(pair: list[np.ndarray], cells: tuple[int, ...]) -> np.ndarray:
@@ -61,9 +62,12 @@ def cues(
     def leaning(values: np.ndarray) -> float:
         return float(np.cov(depths, values)[0, 1] / (depths.std() * values.std() + 1e-9))
 
+    margin = np.ptp(focus) / 10
+    beyond = depths < focus.min() - margin, depths > focus.max() + margin
     growth = np.polyfit(focus, np.log(scales), 1)[0] * np.ptp(focus)
     return {
         "occluding edges": _occlusion(focus * slopes.mean(), frame),
         "the bottom of a picture is usually the nearer": 3 * leaning(survey.rows),
-        "most lenses magnify as they focus nearer": float(np.tanh(growth / 0.01)),
+        "most lenses magnify as they focus nearer": float(np.tanh(growth / 0.01)) / 2,
+        "what is never sharp is usually behind": 4 * float(beyond[0].mean() - beyond[1].mean()),
     }

@@ -60,11 +60,13 @@ def with_peaks(
     return kept * dioptres + (1 - kept) * sums[..., 0] / sums[..., 1], confidence * agreement
 
 
-def backdrop(stacked: Stacked, plan: FocusPlan, guide: np.ndarray) -> np.ndarray:
-    """What is plain in every frame and surrounds the subject, up to the subject's outline."""
+def _plain(guide: np.ndarray) -> np.ndarray:
     band = cv2.GaussianBlur(guide, (0, 0), 1) - cv2.GaussianBlur(guide, (0, 0), 2.5)
-    detail = np.sqrt(cv2.GaussianBlur((band**2).mean(-1), (0, 0), 2))
-    plain = (detail < _PLAIN) & (peak_strength(stacked, plan) < 0.5)
+    return cv2.GaussianBlur((band**2).mean(-1), (0, 0), 2) < _PLAIN**2
+
+
+def backdrop(plain: np.ndarray, guide: np.ndarray) -> np.ndarray:
+    """What is plain and surrounds the subject, up to the subject's outline."""
     plain = cv2.morphologyEx(plain.view(np.uint8), cv2.MORPH_OPEN, _box(2))
     count, labels = cv2.connectedComponents(plain, connectivity=4)
     # A floor is plain and at the border too, but lies below.
@@ -101,18 +103,27 @@ def completed(calibration: Calibration, scene: Scene, coarseness: float) -> Scen
     # Only the model knows what blur does to clipped light, and to frames at one focus.
     needed = np.ptp(response.ev) > 1.5 or plan.span_px == 0
     trust = 1.0 if needed else float(np.interp(scene.misfit, _TRUSTED, (1, 0)))
-    if plan.span_px == 0 or (trust == 1 and coarseness == 1 and len(plan.focus) <= MOST_FRAMES):
+    radiance, dioptres, confidence = scene.radiance, scene.dioptres, scene.confidence
+
+    def shown(light: np.ndarray) -> np.ndarray:
+        return np.sqrt((light * np.float32(2 ** np.median(response.ev))).clip(0, 2))
+
+    guide = shown(radiance)
+    lacking = trust < 1 or coarseness > 1 or len(plan.focus) > MOST_FRAMES
+    if plan.span_px == 0 or not (lacking or backdrop(_plain(guide), guide).any()):
         return scene
     stacked = stack_frames(calibration, scene)
-    roots = np.sqrt(stacked.radiance)
-    change = np.sqrt(scene.radiance) - roots
-    if coarseness > 1:  # then it has only the broad light, under the frames' detail
-        change = cv2.GaussianBlur(change, (0, 0), 1.5 * coarseness)
-    radiance = (roots + trust * change).clip(0) ** 2
-    guide = np.sqrt((radiance * np.float32(2 ** np.median(response.ev))).clip(0, 2))
-    dioptres, confidence = with_peaks(scene.dioptres, scene.confidence, stacked, plan, guide)
-    behind = backdrop(stacked, plan, guide)
+    if lacking:
+        roots = np.sqrt(stacked.radiance)
+        change = np.sqrt(radiance) - roots
+        if coarseness > 1:  # then it has only the broad light, under the frames' detail
+            change = cv2.GaussianBlur(change, (0, 0), 1.5 * coarseness)
+        radiance = (roots + trust * change).clip(0) ** 2
+        guide = shown(radiance)
+        dioptres, confidence = with_peaks(dioptres, confidence, stacked, plan, guide)
+    behind = backdrop(_plain(guide) & (peak_strength(stacked, plan) < 0.5), guide)
     if behind.any() and not behind.all():
         far = min(np.median(scene.dioptres[behind]), np.percentile(dioptres[~behind], 1))
-        dioptres[behind], confidence[behind] = far, _GUESSED
+        dioptres = np.where(behind, np.float32(far), dioptres)
+        confidence = np.where(behind, np.float32(_GUESSED), confidence)
     return Scene(radiance, dioptres, confidence)
