@@ -21,6 +21,11 @@ _PIXELS, _BATCH = 70000, 8
 _TOLERANCE, _OF_CONTRAST = 8 / 255, 0.6  # an error is explained below both, added in quadrature
 _SHADING = 12 / 255
 _REFUSED, _NOTED = 0.5, 0.15  # shares of a frame
+_CAUSES = (
+    "it shows what lies behind thin things or steep edges",
+    "the light changed, or something large passed by",
+    "the subject or the camera moved",
+)
 _OTHER_VIEW = 3.0  # times the usual mismatch of neighbours
 
 
@@ -28,7 +33,7 @@ _OTHER_VIEW = 3.0  # times the usual mismatch of neighbours
 class Agreement:
     psnr_db: np.ndarray  # (frames,)
     unexplained: np.ndarray  # (frames,) the share of each frame, where plain parts count little
-    by_light: np.ndarray  # (frames,) and the part of its error that is broad shading
+    causes: np.ndarray  # (frames,) indices of _CAUSES
     worst: np.ndarray  # on the canvas, 0 to 1: how unexplained the worst frame is
     usual: np.ndarray  # and the mean over the frames
 
@@ -38,9 +43,7 @@ class Agreement:
         if self.unexplained[worst] < _NOTED:
             return ()
         others = int((self.unexplained >= max(_NOTED, self.unexplained[worst] / 2)).sum()) - 1
-        cause = "the subject or the camera moved"
-        if self.by_light[worst] > 0.6:
-            cause = "the light changed, or something large passed by"
+        cause = _CAUSES[int(self.causes[worst])]
         finding = (
             f"the fit does not reproduce {self.unexplained[worst]:.0%} of {names[worst]}"
             + f", nor much of {others} more" * (others > 0)
@@ -71,6 +74,8 @@ def compare(calibration: Calibration, radiance: np.ndarray, dioptres: np.ndarray
     light, broad = torch.from_numpy(small).permute(2, 0, 1), (1 + len(small) // 4,) * 2
     depth = torch.from_numpy(shrink(dioptres, factor))
     figures, worst, total = [], np.zeros(depth.shape, np.float32), np.zeros(depth.shape, np.float32)
+    relief = cv2.morphologyEx(depth.numpy(), cv2.MORPH_GRADIENT, np.ones((15, 15)))
+    edges = relief * np.median(calibration.plan.slopes) / factor > 8
     for batch in np.array_split(np.arange(count), math.ceil(count / _BATCH)):
         predictions = light.expand(len(batch), -1, -1, -1)
         if calibration.plan.kind != "none":
@@ -91,19 +96,20 @@ def compare(calibration: Calibration, radiance: np.ndarray, dioptres: np.ndarray
             # What a wide blur shows around an edge is hidden in the sharp scene, so it is unsure.
             sharp = response.tone.encode(small * np.float32(2 ** response.stops[index]))
             contrast = np.maximum(_contrast(codes), _contrast(found))
-            allowed = _TOLERANCE**2 + _OF_CONTRAST**2 * (
-                contrast + _smooth(((sharp - found) ** 2).mean(-1), 5)
-            )
+            unsure = _smooth(((sharp - found) ** 2).mean(-1), 5)
+            allowed = _TOLERANCE**2 + _OF_CONTRAST**2 * (contrast + unsure)
             ratio = _smooth((local**2).mean(-1)) / allowed
             wrong = ratio**3 / (1 + ratio**3) * seen
             worth = seen * (0.1 + contrast / (contrast + _TOLERANCE**2 / 4)) + 1e-9
             square = (error**2).sum() / max(3 * seen.sum(), 1) + 1e-10
-            by_light = (_smooth(error, 8) ** 2).sum() / ((error**2).sum() + 1e-10)
-            figures.append((-10 * np.log10(square), np.average(wrong, weights=worth), by_light))
+            behind_edges = np.average(edges, weights=wrong * worth + 1e-12)
+            shaded = (_smooth(error, 8) ** 2).sum() / ((error**2).sum() + 1e-10)
+            cause = np.argmax([behind_edges, shaded, 0.55])
+            figures.append((-10 * np.log10(square), np.average(wrong, weights=worth), cause))
             worst, total = np.maximum(worst, wrong), total + wrong
-    psnr_db, unexplained, by_light = np.array(figures).T
+    psnr_db, unexplained, causes = np.array(figures).T
     worst, usual = (cv2.resize(plane, dioptres.shape[::-1]) for plane in (worst, total / count))
-    return Agreement(psnr_db, unexplained, by_light, worst, usual)
+    return Agreement(psnr_db, unexplained, causes, worst, usual)
 
 
 def check_one_sweep(calibration: Calibration) -> None:

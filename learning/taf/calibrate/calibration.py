@@ -80,7 +80,7 @@ class Calibration:
         )
 
     def following(self, keys: np.ndarray, refined: "Calibration") -> "Calibration":
-        """With what was learned from `only(keys)`. Each other frame follows the key most like it."""
+        """With what was learned from `only(keys)`. Other frames follow the key most like them."""
         nearest = self.distances(keys).argmin(1)
         registration, plan, tone = self.registration, self.plan, refined.response.tone
         if refined.frames.factor == self.frames.factor:  # a coarser alignment is no better

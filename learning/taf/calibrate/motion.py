@@ -11,7 +11,12 @@ from learning.taf.calibrate.mismatch import TILE_PX, Mismatch, mismatch
 from learning.taf.ops.warps import displaced, enlargement, similarity, warp
 
 _COARSEST_PX = 4 * TILE_PX
-_SETTLED_PX, _LEAP = 0.08, 3.0
+_SETTLED_PX = 0.08
+_LEAP, _FIRM, _THING_TILES = (
+    4.0,
+    1.5,
+    16,
+)  # a proof: a fall in mismatch, in 1 / pixels², and its reach
 _STILL, _EVEN = 0.15, 1.0  # what a pixel of flow costs, and of its change between tiles
 
 
@@ -108,11 +113,18 @@ def _with_leaps(
     kept, leapt = (
         cv2.GaussianBlur(m.residual + 4 * found.floor, (0, 0), 0.8) for m in (found, rival)
     )
-    proved = np.minimum(kept, cv2.GaussianBlur(rival.detail, (0, 0), 0.8)) > _LEAP * leapt
+    firmness = np.linalg.eigvalsh(rival.information)[..., 0].clip(0) / (
+        rival.residual + rival.floor
+    )
+    proved = (firmness > _FIRM) & (found.residual > _LEAP * (rival.residual + rival.floor))
+    proved = cv2.blur(np.float32(proved), (3, 3)) > 0.3
     # The rest of the thing, whose tiles hold some background too, is what the search suits at all.
     labels = cv2.connectedComponents(np.uint8(kept > 1.1 * leapt))[1]
-    followed = cv2.dilate(np.float32(np.isin(labels, labels[proved])), None)
-    return flow + _per_pixel(followed, first.shape)[..., None] * (proposed - flow)
+    near = cv2.dilate(np.uint8(proved), None, iterations=_THING_TILES) > 0
+    followed = np.isin(labels, labels[proved]) & (labels > 0) & near
+    return flow + _per_pixel(cv2.dilate(np.float32(followed), None), first.shape)[..., None] * (
+        proposed - flow
+    )
 
 
 def _flow_step(found: Mismatch, start: np.ndarray) -> np.ndarray:

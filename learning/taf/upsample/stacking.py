@@ -47,8 +47,7 @@ def frame_prior(
     behind_px = np.float32(plan.slopes[index]) * (dioptres - np.float32(plan.focus[index]))
     error_px = np.maximum(
         behind_px / 2,
-        -behind_px
-        / np.float32(max(3, plan.span_px * float(__import__("os").environ.get("SL", 0.35)))),
+        -behind_px / np.float32(max(3, plan.span_px * 0.35)),
     )
     prior = (cv2.erode(seen.view(np.uint8), box) + np.float32(1e-12)) / (1 + error_px**2) ** 2
     if ev[index] > ev.min() + 0.5:  # then a darker frame has what this one clips
