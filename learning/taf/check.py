@@ -64,11 +64,7 @@ def _contrast(codes: np.ndarray) -> np.ndarray:
 
 def compare(calibration: Calibration, radiance: np.ndarray, dioptres: np.ndarray) -> Agreement:
     """The scene is on the calibration's canvas. Both it and the frames are reduced further."""
-    frames, response, registration = (
-        calibration.frames,
-        calibration.response,
-        calibration.registration,
-    )
+    frames, response = calibration.frames, calibration.response
     factor, count = math.ceil(math.sqrt(dioptres.size / _PIXELS)), len(frames.codes)
     small = shrink(radiance, factor)
     light, broad = torch.from_numpy(small).permute(2, 0, 1), (1 + len(small) // 4,) * 2
@@ -85,9 +81,7 @@ def compare(calibration: Calibration, radiance: np.ndarray, dioptres: np.ndarray
             margin = Margin(depth.shape, reach_px(optics.blur_px(layers)))
             predictions = margin.crop(Defocus(margin.pad(depth), optics, layers)(margin.pad(light)))
         for index, predicted in zip(batch, predictions.permute(0, 2, 3, 1).numpy(), strict=True):
-            codes = registration.resample(index, frames.codes[index], cv2.INTER_LINEAR)
-            codes = np.sqrt(shrink(codes * codes, factor))
-            seen = shrink(np.float32(registration.field(index, frames.valid[index])), factor) > 0.99
+            codes, seen = calibration.shrunk(index, factor)
             found = response.tone.encode(predicted * np.float32(2 ** response.stops[index]))
             error = (found - codes) * seen[..., None]
             # Flicker, flare and vignetting shade a whole frame a little, and do no harm.

@@ -53,6 +53,7 @@ def reconstruct(
         whole = whole.following(keys, solver.held(whole.only(keys).as_bracket(), config))
 
     anchor = None
+    scene: Scene | None
     if config.method == "siren":
         start = whole.at(_solver_factor(whole, size))
         calibration, scene = siren.solve(start, config, part(progress, 0.01, 0.94), show)

@@ -66,7 +66,9 @@ def _without_drift(
     grow, ends = enlargement(factor), np.linspace(0, len(order) - 1, _LEGS + 1).round().astype(int)
     drifts = [np.eye(3)]
     for link in itertools.pairwise(order[end] for end in ends):
-        a, b, both = (shrink(np.float32(p), factor) for p in aligned_pair(frames, chain, ev, link))
+        a, b, both = (
+            shrink(p.astype(np.float32), factor) for p in aligned_pair(frames, chain, ev, link)
+        )
         found = find_similarity(a, b, (both, both), np.eye(3))
         drifts.append(grow @ found @ np.linalg.inv(grow) @ drifts[-1])
     # Broad shapes are inexact too, so they count as far as the drift stands above their error.

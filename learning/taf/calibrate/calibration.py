@@ -19,7 +19,7 @@ from learning.taf.calibrate.registration import Registration
 from learning.taf.calibrate.response import Response, fit_response
 from learning.taf.calibrate.views import Views, code_noise, make_views
 from learning.taf.ops.filters import smooth, spread
-from learning.taf.ops.warps import enlargement, warp
+from learning.taf.ops.warps import enlargement, shrink, warp
 from learning.taf.physics.camera import Optics
 
 _MOST_PATCHES, _MOST_GAIN = 12000, 1.4
@@ -68,7 +68,9 @@ class Calibration:
         zoom = self.frames.factor / factor
         to_old = enlargement(1 / zoom)
         valid = [
-            new if old.all() else warp(np.float32(old), to_old, frames.size, cv2.INTER_LINEAR) > 0.9
+            new
+            if old.all()
+            else warp(old.astype(np.float32), to_old, frames.size, cv2.INTER_LINEAR) > 0.9
             for new, old in zip(frames.valid, self.frames.valid, strict=True)
         ]
         return dataclasses.replace(
@@ -115,6 +117,12 @@ class Calibration:
         while len(chosen) < min(count, len(self.plan.focus)):
             chosen = np.r_[chosen, self.distances(chosen).min(1).argmax()]
         return chosen
+
+    def shrunk(self, index: int, factor: int) -> tuple[np.ndarray, np.ndarray]:
+        """A frame on a reduced canvas: codes of about its mean light, and where it has data."""
+        codes = self.registration.resample(index, self.frames.codes[index], cv2.INTER_LINEAR)
+        seen = self.registration.field(index, self.frames.valid[index]) * np.uint8(255)
+        return np.sqrt(shrink(codes * codes, factor)), shrink(seen, factor) == 255
 
     def optics(self, chosen: np.ndarray, device: torch.device) -> Optics:
         """In the canvas's pixels."""

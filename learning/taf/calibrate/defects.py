@@ -85,7 +85,7 @@ def mended(codes: np.ndarray, spots: np.ndarray) -> np.ndarray:
         patch = codes[window]
         rows, columns = np.indices(patch.shape[:2])
         outside = np.hypot(columns + window[1].start - x, rows + window[0].start - y) > radius
-        mask, sigma = np.float32(outside), radius / 2
+        mask, sigma = outside.astype(np.float32), radius / 2
         total = cv2.GaussianBlur(patch * mask[..., None], (0, 0), sigma)
         patch[~outside] = (
             total[~outside] / cv2.GaussianBlur(mask, (0, 0), sigma)[~outside, None]

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from learning.taf.ops.warps import pixel_grid
+
 TILE_PX = 10
 _NOISE = 0.3 / 255  # in a tile's smoothed difference
 _MODEL_ERROR = 0.02  # of a tile's detail
@@ -46,7 +48,7 @@ class Mismatch:
     @property
     def centres(self) -> np.ndarray:
         """(rows, columns, 2): x and y."""
-        return np.dstack(np.indices(self.residual.shape)[::-1]) * TILE_PX + (TILE_PX - 1) / 2
+        return pixel_grid(*self.residual.shape[::-1]) * TILE_PX + (TILE_PX - 1) / 2
 
     def after(self, shifts: np.ndarray) -> np.ndarray:
         turned = np.einsum("...ij,...j->...i", self.information, shifts)

@@ -18,7 +18,6 @@ from scipy import ndimage
 from learning.taf.calibrate.calibration import Calibration
 from learning.taf.calibrate.evidence import Reading, decide
 from learning.taf.calibrate.views import CLIPPED
-from learning.taf.ops.warps import shrink
 
 _TOLERANCE, _OF_CONTRAST = 0.025, 0.25  # in roots of light, and of the local range
 _SURE = 2.5  # times the tolerance, somewhere in a thing that has moved
@@ -50,10 +49,8 @@ def _disk(reach_px: int) -> np.ndarray:
 
 
 def _view(calibration: Calibration, index: int, factor: int) -> _View:
-    frames, response, plan = calibration.frames, calibration.response, calibration.plan
-    codes = calibration.registration.resample(index, frames.codes[index], cv2.INTER_LINEAR)
-    codes = np.sqrt(shrink(codes * codes, factor))
-    seen = shrink(np.float32(calibration.registration.field(index, frames.valid[index])), factor)
+    response, plan = calibration.response, calibration.plan
+    codes, seen = calibration.shrunk(index, factor)
     gain, ones = np.float32(2 ** -response.stops[index]), np.ones_like(codes[..., :1])
     white = response.tone.decode(np.full(3, CLIPPED - 0.03)) * gain
     blur_px = plan.slopes[index] * (np.array(plan.depth_range) - plan.focus[index]) / factor
@@ -61,7 +58,7 @@ def _view(calibration: Calibration, index: int, factor: int) -> _View:
         response.tone.decode(codes).clip(0) * gain,
         ones * white,
         ones * np.float32(blur_px * (plan.kind != "none")),
-        seen[..., None] > 0.99,
+        seen[..., None],
     )
 
 
@@ -73,7 +70,7 @@ def _usual_difference(roots: np.ndarray) -> np.ndarray:
     medians = ndimage.median(
         (roots[0] - roots[1])[sample], labels[sample], np.arange(labels.max() + 1)
     )
-    return np.float32(np.nan_to_num(medians).clip(-3 * _TOLERANCE, 3 * _TOLERANCE))[labels]
+    return np.nan_to_num(medians).clip(-3 * _TOLERANCE, 3 * _TOLERANCE).astype(np.float32)[labels]
 
 
 def _excess(known: _View, new: _View) -> np.ndarray:
@@ -84,7 +81,7 @@ def _excess(known: _View, new: _View) -> np.ndarray:
     """
     white = np.minimum(known.white, new.white)
     shadows = _SHADOWS * np.maximum(known.white, new.white) / white
-    both = np.float32(known.seen & new.seen)
+    both = (known.seen & new.seen).astype(np.float32)
     shares = np.stack([np.minimum(view.light / white, 1) * both for view in (known, new)])
     needed_px = np.sqrt(abs(known.blur_px**2 - new.blur_px**2).max(-1, keepdims=True)) / 4
     levels = np.searchsorted(_SIGMAS_PX[:-1], needed_px + _SIGMAS_PX[0] * (needed_px > 0))

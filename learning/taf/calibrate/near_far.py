@@ -18,6 +18,7 @@ _FAINT_PX = 4.5  # with less blur, compression and parallax mislead the network
 _CLUSTER = 6  # cells of the network's map that see much the same
 
 
+@torch.no_grad()
 def _occlusion(blur_px: np.ndarray, frame: Callable[[int], np.ndarray]) -> float:
     """A sum of the network's odds over its root sum of squares, as in a sign test."""
     network, votes = OcclusionNetwork.load(), []

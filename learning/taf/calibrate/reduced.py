@@ -29,7 +29,8 @@ class _Spool(Sequence[np.ndarray]):
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._lock, self._count, self._shape = threading.Lock(), 0, (0, 0, 3)
+        self._lock, self._count = threading.Lock(), 0
+        self._shape: tuple[int, ...] = ()
 
     def append(self, codes: np.ndarray) -> None:
         self._file.write(cv2.multiply(codes, (65535,) * 3, dtype=cv2.CV_16U).data)

@@ -23,7 +23,7 @@ def enlargement(factor: float) -> np.ndarray:
     return similarity(factor, 0, (factor - 1) / 2, (factor - 1) / 2)
 
 
-def warp(picture: np.ndarray, matrix: np.ndarray, size: tuple[int, int], kernel: int) -> np.ndarray:
+def warp(picture: np.ndarray, matrix: np.ndarray, size: tuple[int, ...], kernel: int) -> np.ndarray:
     """The picture's value at matrix · x, for each x of a grid of this width and height."""
     flags = kernel | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(picture, matrix[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)

@@ -23,6 +23,7 @@ from learning.taf.fast.networks import WEIGHTS, DepthNetwork, Networks
 from learning.taf.fast.polish import PolishNetwork
 from learning.taf.physics.camera import Optics
 from learning.taf.training.simulate import simulate
+from learning.taf.training.train_occlusion import train_occlusion
 from learning.training import Schedule, claim_run, train
 
 _VIEW_FIELDS = ("radiance", "noise", "seen", "clipped", "ev")
@@ -99,9 +100,10 @@ def train_networks(
         (8, 64),
         Schedule(config.polish_steps, rate=rate),
         out / "polish",
-        part(progress, 0.75, 1),
+        part(progress, 0.75, 0.85),
     )
     networks.save(out / WEIGHTS.name)
+    train_occlusion(out, 2 * config.depth_steps, config.carry_on, part(progress, 0.85, 1))
     progress("done", 1)
     return out / WEIGHTS.name
 

@@ -19,9 +19,10 @@ _BATCH, _NEW = 24, 6  # drawing a pair costs more than learning from it, so each
 _KEPT = 20000
 
 
-def train_occlusion(out: Path, steps: int, progress: Progress) -> None:
+def train_occlusion(out: Path, steps: int, carry_on: bool, progress: Progress) -> None:
     torch.manual_seed(0)
-    network, drawn = OcclusionNetwork(), dict[int, np.ndarray]()
+    network = OcclusionNetwork.load() if carry_on else OcclusionNetwork()
+    drawn: dict[int, np.ndarray] = {}
 
     def example(step: int, rng: np.random.Generator) -> Tensor:
         last = _NEW * (step + 50)

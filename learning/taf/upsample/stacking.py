@@ -62,7 +62,11 @@ def _veiling(calibration: Calibration, scene: Scene) -> np.ndarray:
     height = cv2.morphologyEx(scene.dioptres, cv2.MORPH_TOPHAT, disk)
     share = height / np.ptp(calibration.plan.focus).clip(1e-9) * calibration.plan.span_px / 12
     sure = cv2.GaussianBlur(scene.confidence, (0, 0), reach)
-    return np.float32((share - 1).clip(0, 1) * (sure * 5 - 3).clip(0, 1))
+    return ((share - 1).clip(0, 1) * (sure * 5 - 3).clip(0, 1)).astype(np.float32)
+
+
+def _level(pyramid: list[np.ndarray], level: int, shape: tuple[int, ...]) -> np.ndarray:
+    return pyramid[level]
 
 
 def stack_frames(calibration: Calibration, scene: Scene) -> Stacked:
@@ -87,7 +91,7 @@ def stack_frames(calibration: Calibration, scene: Scene) -> Stacked:
         picked += weight * light
         weights += weight
         dimness = 2 ** (response.ev.max() - response.ev[index])
-        signal = merge.add(list(cv2.split(np.sqrt(light))), dimness, lambda at, _, p=priors: p[at])
+        signal = merge.add(list(cv2.split(np.sqrt(light))), dimness, partial(_level, priors))
         moments += focus[index] ** np.arange(3)[:, None, None] * (preference(signal) * priors[1])
         inside = cv2.erode(seen[::2, ::2].astype(np.float32), np.ones((5, 5)), borderValue=0)
         np.maximum(strongest, signal * inside, out=strongest)

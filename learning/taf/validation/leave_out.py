@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from imaging.photographs import shown
 from imaging.pictures import read_photo
 from imaging.refocus import Result
 from imaging.stack import Frame
@@ -118,9 +119,7 @@ def predict(result: Result, inputs: Sequence[Frame], frame: Frame, device: Devic
     nearest = srgb_encode(
         srgb_decode(codes) * np.float32(2 ** ((frame.ev or 0) - (source.ev or 0)))
     )
-    found = result.camera.tone.encode_bytes(render(result, shot_of(frame), device)) / np.float32(
-        255
-    )
+    found = np.rint(shown(result, render(result, shot_of(frame), device)) * 255) / np.float32(255)
     data &= known
     truth[~data], nearest[~data] = found[~data], found[~data]
     pictures = {

@@ -52,7 +52,7 @@ def _reduced(stack: Stack, folder: Path, side_px: int) -> Stack:
 
     def pixels(frame: Frame) -> np.ndarray:
         small = read_reduced([frame.path], factor)
-        layers = small.codes if small.valid[0].all() else small.codes + small.valid
+        layers = [*small.codes] if small.valid[0].all() else [*small.codes, *small.valid]
         return np.rint(np.dstack(layers) * 65535).astype(np.uint16)
 
     return _rewritten(stack, folder, pixels) if factor > 1 else stack
@@ -188,4 +188,6 @@ def validate_stack(
     errors = {name: np.sqrt(((p - of.truth) ** 2).mean(-1)) for name, (p, of) in pairs.items()}
     pictures = [{"truth": found.truth} | {name: p for name, (p, _) in pairs.items()}, errors]
     size = list(whole.window[2:])
-    return Validation({"size": size, "sections": figures}, comparisons, pictures, notes)
+    return Validation(
+        {"size": size, "sections": figures}, comparisons, pictures, [*whole.notes, *notes]
+    )
