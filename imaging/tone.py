@@ -9,7 +9,7 @@ import numpy as np
 ToneName = Literal["srgb", "gamma", "contrast", "linear"]
 CODES = np.linspace(0, 1, 256)
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)  # Rec. 709
-_ROOTS, _PART = 2**15, 3 * 2**14
+_ROOTS, _PART, _STEPS = 2**15, 3 * 2**14, 2**16
 
 
 def srgb_encode(linear: np.ndarray) -> np.ndarray:
@@ -58,8 +58,8 @@ class ToneCurve:
 
     def decode(self, code: np.ndarray) -> np.ndarray:
         """Codes (..., 3) to linear values."""
-        channels = [np.interp(code[..., c], CODES, self.linear[:, c]) for c in range(3)]
-        return np.stack(channels, -1).astype(np.float32)
+        index = (np.clip(code, 0, 1) * (_STEPS - 1) + 0.5).astype(np.int32)
+        return self._linear_by_code.take(index + np.arange(3, dtype=np.int32) * _STEPS)
 
     def encode(self, linear: np.ndarray) -> np.ndarray:
         """Linear values (..., 3) to codes, clipping at 0 and 1."""
@@ -68,6 +68,11 @@ class ToneCurve:
     def encode_bytes(self, linear: np.ndarray) -> np.ndarray:
         """As `encode`, in 8 bits."""
         return _looked_up(np.rint(self._codes_by_root * 255).astype(np.uint8), linear)
+
+    @cached_property
+    def _linear_by_code(self) -> np.ndarray:
+        codes = np.linspace(0, 1, _STEPS)
+        return np.concatenate([np.interp(codes, CODES, c) for c in self.linear.T], dtype=np.float32)
 
     @cached_property
     def _codes_by_root(self) -> np.ndarray:

@@ -46,9 +46,9 @@ def reconstruct(
     progress("aligning", 0)
     whole = _calibrated(stack, size, config)
     notes = stack.notes + whole.plan.notes
-    if whole.plan.kind != "none":
+    if whole.plan.kind != "none" and config.flow:
         check_one_sweep(whole)
-    elif config.method == "fast":
+    if whole.plan.kind == "none" and config.method == "fast":
         keys = whole.most_unlike()
         whole = whole.following(keys, solver.held(whole.only(keys).as_bracket(), config))
 
@@ -141,7 +141,10 @@ def _solved(
     """The scene at the working size. Frames of one blur need none."""
     if calibration.plan.kind == "none":
         return calibration, None
-    keys, factor = calibration.most_unlike(), _solver_factor(calibration, size)
+    keys, factor = (
+        calibration.most_unlike(2 * solver.MOST_FRAMES),
+        _solver_factor(calibration, size),
+    )
     small, scene = solver.solve(
         calibration.only(keys).at(factor), config, part(progress, 0, 0.85), show
     )

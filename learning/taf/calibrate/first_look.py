@@ -137,7 +137,7 @@ def with_focus(
         left, top = -registration.matrices[calibration.reference, :2, 2].round().astype(int)
         return response.tone.encode(light[top : top + frames.size[1], left : left + frames.size[0]])
 
-    blur = survey(map(linear, keys))
+    blur = survey(linear, keys)
 
     def cues(focus: np.ndarray, slopes: np.ndarray) -> dict[str, float]:
         return near_far.cues(focus, slopes, blur, registration.scales[keys], shown)

@@ -42,7 +42,7 @@ def find_similarity(
     matrix = guess
     for step, pictures in _levels(first, second, *valid):
         grow = similarity(step, 0, 0, 0)
-        starts = [np.linalg.inv(grow) @ matrix @ grow] + [np.eye(3)] * (step > 1)
+        starts = [np.linalg.inv(grow) @ matrix @ grow] + [np.eye(3)] * (step > 2)
         tried = [(start, _under(start, *pictures)) for start in starts]
         local, found = min(tried, key=lambda pair: pair[1].misfit)
         for _ in range(2 if step == 1 and min(first.shape) > 2 * _COARSEST_PX else 6):
@@ -129,24 +129,26 @@ def _with_leaps(
 
 def _flow_step(found: Mismatch, start: np.ndarray) -> np.ndarray:
     """Reweighted least squares, with the flow's size and its total variation as priors."""
-    rows, columns = found.residual.shape
-    down, across = (sparse.diags([-1.0, 1.0], [0, 1], (n - 1, n)) for n in (rows, columns))
-    steps = sparse.vstack(
-        [sparse.kron(down, sparse.eye(columns)), sparse.kron(sparse.eye(rows), across)]
-    ).tocsr()
-    flow, index = start, np.arange(rows * columns + 1)
+    tiles = np.arange(found.residual.size).reshape(found.residual.shape)
+    one, other = (
+        np.r_[tiles[:-1].ravel(), tiles[:, :-1].ravel()],
+        np.r_[tiles[1:].ravel(), tiles[:, 1:].ravel()],
+    )
+    own = 2 * tiles.reshape(-1, 1, 1) + np.indices((2, 2))[:, None]
+    linked = 2 * np.stack([np.r_[one, other, one, other], np.r_[one, other, other, one]])[
+        ..., None
+    ] + (0, 1)
+    places = tuple(np.c_[own.reshape(2, -1), linked.reshape(2, -1)])
+    flow = start
     for softness_px in (0.5, 0.1, 0.05):
         weights = _weights(found, found.after(flow - start))[..., None]
-        stillness = (
-            _STILL
-            / (np.linalg.norm(flow, axis=-1) + softness_px)
-            / (1 + np.linalg.norm(flow, axis=-1))
-        )
-        evenness = _EVEN / (np.linalg.norm(steps @ flow.reshape(-1, 2), axis=-1) + softness_px)
+        size, flat = np.linalg.norm(flow, axis=-1), flow.reshape(-1, 2)
+        stillness = _STILL / (size + softness_px) / (1 + size)
+        evenness = _EVEN / (np.linalg.norm(flat[one] - flat[other], axis=-1) + softness_px)
         information = found.information * weights[..., None]
-        own = information + stillness[..., None, None] * np.eye(2)
-        normal = sparse.bsr_matrix((own.reshape(-1, 2, 2), index[:-1], index))
-        normal = normal + sparse.kron(steps.T @ sparse.diags(evenness) @ steps, np.eye(2))
+        blocks = information + stillness[..., None, None] * np.eye(2)
+        links = np.r_[evenness, evenness, -evenness, -evenness].repeat(2)
+        normal = sparse.csc_matrix((np.r_[blocks.ravel(), links], places))
         wanted = np.einsum("rcij,rcj->rci", information, start) - found.pull * weights
-        flow = spsolve(normal.tocsc(), wanted.ravel(), "MMD_AT_PLUS_A").reshape(start.shape)
+        flow = spsolve(normal, wanted.ravel(), "MMD_AT_PLUS_A").reshape(start.shape)
     return start + (flow - start).clip(-2, 2)

@@ -5,7 +5,7 @@ blur changes at all, how fast, where each frame is focused, and how deep the sce
 """
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from imaging.tone import LUMINANCE
+from learning.taf.ops.tiles import each
 
 _SIGMAS_PX = (0.6, 1.2, 2.4, 4.8)
 _TILE_PX, _TILES, _TRIALS = 16, 300, 49
@@ -151,9 +152,9 @@ def _fading(blur_px: np.ndarray) -> np.ndarray:
     return _band_responses()[1][index]
 
 
-def survey(frames: Iterable[tuple[np.ndarray, ...]]) -> Survey:
-    """From each aligned frame's radiance and noise (both height, width, 3), its usable pixels and
-    its clipped ones."""
+def survey(read: Callable[[int], tuple[np.ndarray, ...]], frames: Iterable[int]) -> Survey:
+    """`read` gives an aligned frame's radiance and noise (both height, width, 3), its usable pixels
+    and its clipped ones."""
 
     def tiles(picture: np.ndarray) -> np.ndarray:
         rows, columns = (n // _TILE_PX for n in picture.shape)
@@ -164,15 +165,19 @@ def survey(frames: Iterable[tuple[np.ndarray, ...]]) -> Survey:
         low = [cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in _SIGMAS_PX]
         return np.dstack([tiles((a - b) ** 2) for a, b in itertools.pairwise(low)])
 
-    energies, floors, usable = [], [], []
-    for radiance, noise, valid, clipped in frames:
+    def measure(frame: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        radiance, noise, valid, clipped = read(frame)
         grey = radiance @ LUMINANCE
-        energies.append(bands(grey))
-        floors.append(tiles(noise**2 @ LUMINANCE**2)[..., None] * _band_responses()[0])
+        energy, floor = (
+            bands(grey),
+            tiles(noise**2 @ LUMINANCE**2)[..., None] * _band_responses()[0],
+        )
         clear = tiles(cv2.erode((valid & ~clipped).astype(np.float32), np.ones((7, 7)))) > 0.97
         if clipped.any():  # a clipped lamp's edge reaches far, and grows as the exposure falls
-            clear &= (bands(grey * clipped) <= _LEAK * energies[-1] + floors[-1]).all(-1)
-        usable.append(clear)
+            clear &= (bands(grey * clipped) <= _LEAK * energy + floor).all(-1)
+        return energy, floor, clear
+
+    energies, floors, usable = zip(*each(measure, frames), strict=True)
     rows = np.repeat(np.arange(len(usable[0])), usable[0].shape[1])
     energy, floor = (np.reshape(x, (len(x), -1, len(_SIGMAS_PX) - 1)) for x in (energies, floors))
     clean = np.reshape(usable, (len(usable), -1, 1))

@@ -79,3 +79,8 @@ def cost_volume(views: Views, planes: Tensor) -> Tensor:
     return torch.cat(
         [2 * (costs - best).add(0.02).sqrt(), details, 6 * (colour - 0.45), torch.stack(extras)]
     )
+
+
+def least_cost(evidence: Tensor) -> Tensor:
+    """The best plane's mean squared surprise, in noise levels."""
+    return (2 * evidence[-4]).exp()

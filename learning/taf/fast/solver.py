@@ -15,14 +15,21 @@ from learning.devices import choose_device
 from learning.taf.calibrate.calibration import Calibration
 from learning.taf.calibrate.registration import Registration
 from learning.taf.calibrate.response import Response
+from learning.taf.calibrate.views import Views
 from learning.taf.config import FitConfig
-from learning.taf.fast.cost_volume import PLANES, cost_volume
-from learning.taf.fast.deconvolution import merge, solve_radiance
+from learning.taf.fast.cost_volume import PLANES, cost_volume, least_cost
+from learning.taf.fast.deconvolution import Merge, merge, solve_radiance
 from learning.taf.fast.networks import Networks
+from learning.taf.ops.filters import smooth
 from learning.taf.ops.warps import enlargement, warp
 
 MOST_FRAMES = 8  # in the sweep and the deconvolution
 _WIDE_PX = 9
+_SHORTFALL = 1.25  # the deconvolution's misfit is at least this many times the cost volume's
+_TRUSTED = (
+    2.6,
+    4.0,
+)  # squared residuals in noise levels: renders have 2 or less, photographs 5 or more
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,7 @@ class Scene:
     dioptres: np.ndarray
     confidence: np.ndarray
     fields: bytes | None = None  # as in Result
-    misfit: float = 0.0  # the deconvolution's typical squared residual, in noise levels
+    trust: float = 1.0  # how far the camera model reproduces the frames, and so `radiance` holds
 
     def on(self, own: Calibration, other: Calibration) -> "Scene":
         """From the canvas of one calibration onto that of the same frames at a finer size."""
@@ -46,7 +53,7 @@ class Scene:
         matrix, size = np.linalg.inv(to_photo) @ from_other, other.registration.size
         planes = (self.radiance, self.dioptres, self.confidence)
         radiance, dioptres, confidence = (warp(p, matrix, size, cv2.INTER_LINEAR) for p in planes)
-        return Scene(radiance, dioptres, confidence, misfit=self.misfit)
+        return Scene(radiance, dioptres, confidence, trust=self.trust)
 
 
 def solve(
@@ -79,14 +86,35 @@ def solve(
     calibration = held(calibration, config)
     progress("refining depth", 0.4)
     views = calibration.views(chosen, device)
-    depth = networks.depth.estimate(cost_volume(views, planes), planes)
+    evidence = cost_volume(views, planes)
+    depth = networks.depth.estimate(evidence, planes)
     if show:
         show(depth.dioptres.cpu().numpy())
     progress("recovering radiance", 0.65)
+    # Only the model knows what blur does to clipped light, and to frames at one focus.
+    needed = (
+        np.ptp(calibration.response.ev) > 1.5
+        or calibration.plan.span_px == 0
+        or config.method == "siren"
+    )
+    merged = merge(views, depth.dioptres)
+    if not needed and _SHORTFALL * _on_detail(least_cost(evidence), views, merged) > _TRUSTED[1]:
+        scene = _scene(merged.radiance.clamp(min=0), depth.dioptres, depth.confidence)
+        return calibration, dataclasses.replace(scene, trust=0.0)
     solution = solve_radiance(views, depth.dioptres)
     radiance, dioptres = networks.polish.improve(views, solution, depth.dioptres, depth.confidence)
+    trust = (
+        1.0 if needed else np.interp(_on_detail(solution.misfit, views, merged), _TRUSTED, (1, 0))
+    )
     scene = _scene(radiance, dioptres, depth.confidence)
-    return calibration, dataclasses.replace(scene, misfit=float(solution.misfit.median()))
+    return calibration, dataclasses.replace(scene, trust=float(trust))
+
+
+def _on_detail(plane: Tensor, views: Views, merged: Merge) -> float:
+    """The median where there is detail. Any model reproduces a plain backdrop."""
+    grey = merged.radiance[1]
+    detailed = smooth((grey - smooth(grey, 6)) ** 2, 2) > views.noise[:, 1].amin(0) ** 2
+    return float(plane[detailed].median().nan_to_num())
 
 
 def _scene(radiance: Tensor, dioptres: Tensor, confidence: Tensor) -> Scene:

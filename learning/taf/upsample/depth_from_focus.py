@@ -11,7 +11,6 @@ from learning.taf.upsample.stacking import Stacked, stack_frames
 
 _NOISE = 0.1  # of detail's energy, as in `Stacked`
 _FAINT_PX = 8
-_TRUSTED = 2.2, 3.5  # the solver's misfit, in noise levels, between which its picture gives way
 _GUESSED = 0.3  # the confidence in a backdrop's depth
 _HALO = 0.002  # of a sharp edge's energy lies in its blurred halo
 _PLAIN, _SAME_COLOUR = 1.2 / 255, 8 / 255  # in the guide's codes
@@ -100,16 +99,13 @@ def completed(calibration: Calibration, scene: Scene, coarseness: float) -> Scen
     """The solver's scene with what all frames show. The solver counts as far as its camera model
     reproduces them: fully for a render, and little for a lens with faults of its own."""
     plan, response = calibration.plan, calibration.response
-    # Only the model knows what blur does to clipped light, and to frames at one focus.
-    needed = np.ptp(response.ev) > 1.5 or plan.span_px == 0
-    trust = 1.0 if needed else float(np.interp(scene.misfit, _TRUSTED, (1, 0)))
     radiance, dioptres, confidence = scene.radiance, scene.dioptres, scene.confidence
 
     def shown(light: np.ndarray) -> np.ndarray:
         return np.sqrt((light * np.float32(2 ** np.median(response.ev))).clip(0, 2))
 
     guide = shown(radiance)
-    lacking = trust < 1 or coarseness > 1 or len(plan.focus) > MOST_FRAMES
+    lacking = scene.trust < 1 or coarseness > 1 or len(plan.focus) > MOST_FRAMES
     if plan.span_px == 0 or not (lacking or backdrop(_plain(guide), guide).any()):
         return scene
     stacked = stack_frames(calibration, scene)
@@ -118,7 +114,7 @@ def completed(calibration: Calibration, scene: Scene, coarseness: float) -> Scen
         change = np.sqrt(radiance) - roots
         if coarseness > 1:  # then it has only the broad light, under the frames' detail
             change = cv2.GaussianBlur(change, (0, 0), 1.5 * coarseness)
-        radiance = (roots + trust * change).clip(0) ** 2
+        radiance = (roots + scene.trust * change).clip(0) ** 2
         guide = shown(radiance)
         dioptres, confidence = with_peaks(dioptres, confidence, stacked, plan, guide)
     behind = backdrop(_plain(guide) & (peak_strength(stacked, plan) < 0.5), guide)

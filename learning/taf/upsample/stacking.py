@@ -65,6 +65,10 @@ def _veiling(calibration: Calibration, scene: Scene) -> np.ndarray:
     return ((share - 1).clip(0, 1) * (sure * 5 - 3).clip(0, 1)).astype(np.float32)
 
 
+def _clipped(codes: np.ndarray) -> np.ndarray:
+    return ~cv2.inRange(codes, (-1, -1, -1), (CLIPPED,) * 3)
+
+
 def _level(pyramid: list[np.ndarray], level: int, shape: tuple[int, ...]) -> np.ndarray:
     return pyramid[level]
 
@@ -80,7 +84,7 @@ def stack_frames(calibration: Calibration, scene: Scene) -> Stacked:
     picked, weights = np.zeros_like(scene.radiance), np.zeros_like(scene.radiance[..., :1])
     for index in range(len(focus)):
         codes, seen = (x[0] for x in frames.aligned(calibration.registration, [index]))
-        clipped = partial(cv2.compare, codes.max(-1), CLIPPED, cv2.CMP_GT)
+        clipped = partial(_clipped, codes)
         priors = [frame_prior(index, seen, clipped, calibration, dioptres)]
         for _ in range(levels):
             priors.append(cv2.pyrDown(priors[-1]))
