@@ -17,6 +17,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
+BLENDERS_PYTHON = "3.13"  # the latest bpy exists for this one version
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
@@ -26,22 +27,25 @@ def run(*command: str | Path, failure: str) -> None:
         sys.exit(f"error: {failure}")
 
 
-def python_3_11() -> str:
-    """Blender's wheel exists for this one version. Where it is missing, uv fetches it."""
-    if sys.version_info[:2] == (3, 11):
+def blenders_python() -> str:
+    """Where it is missing, uv fetches it."""
+    name = f"python{BLENDERS_PYTHON}"
+    if sys.version.startswith(f"{BLENDERS_PYTHON}."):
         return sys.executable
-    installed = shutil.which("python3.11")
-    if installed and not subprocess.run([installed, "-V"], capture_output=True).returncode:
-        return installed
+    if installed := shutil.which(name):  # pyenv's runs only for the version that is selected
+        asked = [installed, "-c", "import sys; print(sys.executable)"]
+        selected = {**os.environ, "PYENV_VERSION": BLENDERS_PYTHON}
+        if found := subprocess.run(asked, capture_output=True, text=True, env=selected).stdout:
+            return found.strip()
     tools = ENVIRONMENT / "tools"
-    failure = "Python 3.11 is not installed and could not be fetched: install it and run this again"
+    failure = f"{name} is not installed and could not be fetched: install it and run this again"
     run(sys.executable, "-m", "venv", tools, failure=failure)
     python = tools / PYTHON.relative_to(ENVIRONMENT)
     run(python, "-m", "pip", "install", "--quiet", "uv", failure=failure)
     os.environ["UV_PYTHON_INSTALL_DIR"] = str(ENVIRONMENT / "python")
-    run(python, "-m", "uv", "python", "install", "--no-bin", "3.11", failure=failure)
+    run(python, "-m", "uv", "python", "install", "--no-bin", BLENDERS_PYTHON, failure=failure)
     return subprocess.check_output(
-        [python, "-m", "uv", "python", "find", "3.11"], text=True
+        [python, "-m", "uv", "python", "find", BLENDERS_PYTHON], text=True
     ).strip()
 
 
@@ -51,9 +55,14 @@ def set_up() -> None:
     stamp, wanted = ENVIRONMENT / "installed.txt", hashlib.sha256(inputs).hexdigest()
     if stamp.is_file() and stamp.read_text() == wanted:
         return
+    # Another Python's environment cannot be brought up to date. uv's Pythons live in it and stay.
+    settings = ENVIRONMENT / "pyvenv.cfg"
+    if settings.is_file() and f"version = {BLENDERS_PYTHON}." not in settings.read_text():
+        for part in (PYTHON.parent, ENVIRONMENT / "lib", ENVIRONMENT / "Lib"):
+            shutil.rmtree(part, ignore_errors=True)
     print(f"Setting up {ENVIRONMENT}, once. This takes a few minutes.", file=sys.stderr)
     run(
-        python_3_11(),
+        blenders_python(),
         "-m",
         "venv",
         ENVIRONMENT,

@@ -45,7 +45,7 @@ def main() -> None:
         _step("downloading an installer", 0.1, *pip, "uv")
         uv = (python, "-m", "uv", "pip", "install", "--no-cache", "--python", python)
         _step("downloading torch", 0.15, *uv, "--torch-backend", "auto" if gpu else "cpu", torch)
-    pinned = ("--constraint", _PINS) if sys.version_info[:2] == (3, 11) else ()
+    pinned = ("--constraint", _PINS)
     _step("downloading the other packages", 0.6, *pip, *pinned, wheel)
     # Some platforms have no build of a camera's library. The rest must work there too.
     for extra in ("screen", "gphoto2"):

@@ -71,11 +71,11 @@ class Board:
         corners, numbers = cv2.aruco.CharucoDetector(self._board).detectBoard(grey)[:2]
         if numbers is None or len(numbers) < _LEAST_CORNERS:
             return None
-        upright = self._board.getChessboardCorners()[numbers[:, 0], :2] + self._corner
+        upright = self._board.getChessboardCorners()[numbers.ravel(), :2] + self._corner
         if min(len(np.unique(column)) for column in upright.T) < 3:
             return None
         middle = (np.array(grey.shape[::-1]) - 1) / 2
-        seen = (corners[:, 0] - middle) * (1, -1) / max(grey.shape)
+        seen = (corners.reshape(-1, 2) - middle) * (1, -1) / max(grey.shape)
         return View(upright * (-1, 1) + (self.codes.shape[1], 0), seen, side_px)
 
 

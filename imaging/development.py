@@ -50,7 +50,9 @@ class Development:
     @cached_property
     def _table(self) -> np.ndarray:
         """By a float's leading bits, which is exact to 1 in 8000 at any size."""
-        bits = np.arange(0, 0x7F800000, 1 << _DROPPED_BITS, np.int32) + (1 << _DROPPED_BITS - 1)
+        bits = np.arange(0, 0x7F800000, 1 << _DROPPED_BITS, dtype=np.int32) + (
+            1 << _DROPPED_BITS - 1
+        )
         light = bits.view(np.float32).astype(float) * 2.0**self.stops
         return np.rint(np.interp(light, self.tone.linear[:, 0], CODES) * 65535).astype(np.uint16)
 

@@ -47,9 +47,8 @@ def parse_lamp(words: list[str]) -> Lamp:
             colour = srgb_decode(np.array([*bytes.fromhex(text[-6:])]) / 255)
         else:
             raise InputError(f"{word!r} is not size=DEGREES, strength=NUMBER or colour=RRGGBB")
-    return Lamp(
-        values.number(words[0]), values.number(words[1]), size, tuple((strength * colour).tolist())
-    )
+    red, green, blue = (strength * colour).tolist()
+    return Lamp(values.number(words[0]), values.number(words[1]), size, (red, green, blue))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ def require_blender() -> str:
     try:
         import bpy
     except ModuleNotFoundError:
-        raise InputError('rendering needs Blender: pip install ".[synth]" on Python 3.11') from None
+        raise InputError('rendering needs Blender: pip install ".[synth]" on Python 3.13') from None
     except ImportError as error:
         raise InputError(
             f"Blender cannot load ({error}). On Debian or Ubuntu: "

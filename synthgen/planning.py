@@ -46,7 +46,7 @@ def focus_distances(
     near = max(near, far * 1.2)  # a flat scene still needs a sweep
     if config.focus_range_m:
         near, far = 1 / np.array(config.focus_range_m)
-        far = max(far, 1e-9)
+        far = np.maximum(far, 1e-9)
     focus = per_frame("--focus", config.focus_m or tuple(1 / np.linspace(near, far, count)), count)
     if min(focus) * 1000 <= lens.focal_length_mm:
         raise InputError(

@@ -25,7 +25,7 @@ def _noise(rng: np.random.Generator, slope: float, stretch: float = 1.0) -> np.n
 
 
 def _clouds(rng: np.random.Generator, palette: np.ndarray) -> np.ndarray:
-    field = _noise(rng, rng.uniform(0.7, 2.2), rng.choice([1, 1, 5]))
+    field = _noise(rng, rng.uniform(0.7, 2.2), int(rng.choice([1, 1, 5])))
     stops = np.sort(rng.normal(0, 1, len(palette)))
     return np.stack([np.interp(field, stops, channel) for channel in palette.T], -1)
 

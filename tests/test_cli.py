@@ -69,6 +69,7 @@ def test_fit_then_predict_a_frame_left_out(afterlens, stack_folder, tmp_path):
     assert {path.name for path in out.iterdir()} == {
         "result.json",
         "all_in_focus.exr",
+        "unexplained.png",
         "depth.exr",
         "surround.exr",
         "confidence.png",

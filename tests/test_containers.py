@@ -222,7 +222,9 @@ def test_ten_bits_stated_primaries_and_damage(tmp_path):
             read_photo(path)
     orange = np.full((32, 32, 3), (200, 120, 80), np.uint8)
     heic(tmp_path / "p3.heic", orange, color_primaries=12, transfer_characteristics=13)
-    assert read_photo(tmp_path / "p3.heic").codes[9, 9] == pytest.approx((213, 115, 70), abs=2)
+    assert read_photo(tmp_path / "p3.heic").codes[9, 9].tolist() == pytest.approx(
+        (213, 115, 70), abs=2
+    )
 
 
 def test_a_phones_heic_files_and_a_real_clip(shared):

@@ -46,7 +46,7 @@ def results_figure(outcomes: Sequence[Outcome], curves: bool = False) -> Figure:
         truth, found = (read_exr(export / f"{name}.exr", "RGB") for name in ("reference", "test"))
         dioptres = 1 / read_exr(outcome.trial.stack.folder / TRUE_DEPTH, "Z")[INNER]
         far, near = np.nanpercentile(dioptres, [0.2, 99.8])
-        depth = {"cmap": "turbo", "vmin": far, "vmax": near}
+        depth: dict[str, Any] = {"cmap": "turbo", "vmin": far, "vmax": near}
         error = abs(pu21(found @ LUMINANCE) - pu21(truth @ LUMINANCE))
         _show(column[0], _for_the_eye(found, truth), outcome.trial.condition)
         title = f"{outcome.figures['pu21_psnr']:.1f} dB; error to {_FULL_ERROR} PU21"

@@ -33,7 +33,7 @@ def connect(address: str, config: CameraConfig) -> Camera:
     number = address or "0"
     if not (number.isdecimal() and len(number) < 4):
         raise CameraError(f"a webcam has a number, as in webcam:0, not {address!r}")
-    cv2.setLogLevel(0)  # its warnings would repeat the error below
+    cv2.utils.logging.setLogLevel(0)  # its warnings would repeat the error below
     api = {"linux": cv2.CAP_V4L2, "win32": cv2.CAP_MSMF}.get(sys.platform, cv2.CAP_ANY)
     capture = cv2.VideoCapture(int(number), api)
     if not capture.isOpened():

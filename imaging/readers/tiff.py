@@ -102,8 +102,8 @@ def header(path: Path) -> Header:
 def decode(path: Path) -> Stored:
     with _page(path) as page:
         planes, _, height, width, samples = page.shaped
-        pixels = page.asarray(maxworkers=1).reshape(planes, height, width, samples)
-        pixels = np.moveaxis(pixels, 0, 2).reshape(height, width, -1)
+        planar = page.asarray(maxworkers=1).reshape(planes, height, width, samples)
+        pixels = np.moveaxis(planar, 0, 2).reshape(height, width, -1)
         has_alpha = any(kind in _ALPHAS for kind in page.extrasamples[:1])
         pixels = pixels[..., : (1 if page.photometric in _GREYS else 3) + has_alpha]
         if page.photometric == PHOTOMETRIC.PALETTE:

@@ -53,7 +53,7 @@ class Scenes:
         newest = int(step * count * (1 - self.set_share) / _PATCHES_A_SCENE) + 8
         self._pool = {k: v for k, v in self._pool.items() if k >= newest - _POOL}
         examples = [
-            self.sets[rng.integers(len(self.sets))]
+            self.sets[int(rng.integers(len(self.sets)))]
             if rng.random() < self.set_share
             else self._simulated(int(rng.integers(max(0, newest - _POOL), newest)))
             for _ in range(count)

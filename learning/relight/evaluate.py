@@ -39,7 +39,7 @@ def _colour_psnr(model: Model, example: Example, device: str) -> float:
     photos = protocol.noisy(clean).transpose(0, 2, 3, 1)
     found = _under_points(encode(model, photos, example.view.numpy(), device=device).relit, example)
     mask, errors = protocol.inside(example), []
-    for index in np.delete(np.arange(len(found)), protocol.Layout.of(model.rig).six):
+    for index in np.delete(np.arange(len(found)), protocol.Layout.of(model.rig).six).tolist():
         truth = example.points[index].float().permute(1, 2, 0).numpy()
         errors.append(10 ** (-psnr(truth[mask].clip(0, 1), found[index][mask].clip(0, 1)) / 10))
     return float(-10 * np.log10(np.mean(errors)))

@@ -31,7 +31,7 @@ def _targets(
     ) -> None:
         chosen = np.resize(rng.permutation(len(pictures)), count)
         sizes, gains = (np.broadcast_to(a, len(pictures))[chosen] for a in size_and_gain)
-        pixels = patch.pixels(pictures, at)[chosen]
+        pixels = patch.pixels(pictures, at)[chosen.tolist()]
         groups.append((pixels, directions[chosen], sizes, gains, np.full(count, weight)))
 
     if example.outside:

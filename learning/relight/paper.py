@@ -175,7 +175,9 @@ class PaperModel(nn.Module):
             bases.append(
                 torch.einsum("c,bchw->bhw", grey, self.basis.pictures(example, patch.window))
             )
-            truths.append(torch.einsum("c,bchw->bhw", grey, patch.of(example.points)[chosen]))
+            truths.append(
+                torch.einsum("c,bchw->bhw", grey, patch.of(example.points)[chosen.tolist()])
+            )
             maps.append(self._lights(example.places[chosen]))
         basis, truth = (self._padded(torch.stack(t)) for t in (bases, truths))
         clean = torch.einsum("nb,pbhw->pnhw", self.illumination.exposed(self.illumination()), basis)

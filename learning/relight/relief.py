@@ -78,7 +78,7 @@ def _dents(rng: np.random.Generator, radius: float, slope: float) -> np.ndarray:
     height = np.zeros_like(_X)
     for _ in range(rng.integers(1, 4)):
         period = max(1.2, radius * log_uniform(rng, 0.02, 0.6))
-        field = noise(rng, period, rng.choice([1, 1, 4]))
+        field = noise(rng, period, int(rng.choice([1, 1, 4])))
         field = (field, field, -np.sqrt(field**2 + 0.05), np.tanh(3 * field) / 2)[rng.integers(4)]
         height += field * (period * slope * rng.uniform(0.2, 1))
     return height
@@ -93,12 +93,16 @@ def _finish(rng: np.random.Generator, radius: float, glossy_share: float) -> np.
     """Albedo, specular, alpha and broad share, stacked."""
     colour = _colour(rng) * np.ones_like(_X)
     for _ in range(rng.choice([0, 0, 0, 1, 2, 3])):
-        field = noise(rng, log_uniform(rng, 1.5, 30), rng.choice([1, 1, 6])) - rng.uniform(0, 1)
+        field = noise(rng, log_uniform(rng, 1.5, 30), int(rng.choice([1, 1, 6]))) - rng.uniform(
+            0, 1
+        )
         colour += (_colour(rng) - colour) * (0.5 + field * log_uniform(rng, 0.3, 8)).clip(0, 1)
     colour *= np.exp(log_uniform(rng, 0.003, 0.25) * noise(rng, log_uniform(rng, 0.7, 6)))
     glossy = rng.random() < glossy_share
-    alpha = log_uniform(rng, 0.015, 0.3) if glossy else rng.uniform(0.25, 0.9)
-    alpha *= np.exp(log_uniform(rng, 0.01, 0.3) * noise(rng, log_uniform(rng, 1, radius + 2)))
+    usual = log_uniform(rng, 0.015, 0.3) if glossy else rng.uniform(0.25, 0.9)
+    alpha = usual * np.exp(
+        log_uniform(rng, 0.01, 0.3) * noise(rng, log_uniform(rng, 1, radius + 2))
+    )
     metal = rng.choice([1, rng.uniform(0.3, 1)]) if glossy and rng.random() < 0.25 else 0
     specular = metal * colour + (1 - metal) * log_uniform(rng, 0.02, 0.09)
     broad = np.minimum(alpha * rng.uniform(1.5, 4), 0.9)

@@ -80,7 +80,9 @@ def compare(calibration: Calibration, radiance: np.ndarray, dioptres: np.ndarray
             layers = even_layers(depth, optics, 2.5, 10)
             margin = Margin(depth.shape, reach_px(optics.blur_px(layers)))
             predictions = margin.crop(Defocus(margin.pad(depth), optics, layers)(margin.pad(light)))
-        for index, predicted in zip(batch, predictions.permute(0, 2, 3, 1).numpy(), strict=True):
+        for index, predicted in zip(
+            batch.tolist(), predictions.permute(0, 2, 3, 1).numpy(), strict=True
+        ):
             codes, seen = calibration.shrunk(index, factor)
             found = response.tone.encode(predicted * np.float32(2 ** response.stops[index]))
             error = (found - codes) * seen[..., None]

@@ -170,7 +170,7 @@ def _check_none_is_blank(stack: Stack, frames: Reduced) -> None:
     if sides.all():
         return
     ev = np.array(stack.known("ev") or 0 * sides)
-    for index in np.flatnonzero(sides):
+    for index in np.flatnonzero(sides).tolist():
         if sides[index] * (ev[index] - np.median(ev[sides == 0])) < _BLANK_STOPS:
             raise InputError(
                 f"{stack.frames[index].path} is {'white' if sides[index] > 0 else 'black'} all "

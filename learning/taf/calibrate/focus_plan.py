@@ -17,7 +17,8 @@ _NORMAL_VIEW = 36 / 50  # the sensor's width over the focal length
 _NEAREST, _FARTHEST = 1.0, 0.5  # dioptres given to the ends of a sweep without distances
 # Doubts, as in `Reading`: of a sweep among equal exposures and among unequal ones, and of
 # overruling the stated lens.
-_SWEEP, _SWEEP_IN_A_BRACKET, _OTHER_LENS = 1.35, 2.0, 2.0
+_SWEEP, _SWEEP_IN_A_BRACKET, _OTHER_LENS = 1.35, 2.0, 1.4
+_MODEL = 0.1  # of the misfit is the survey's own: it cannot tell a lens's blur more finely
 _STATED_ODDS, _SURE_ODDS = 5.0, 2.0  # that stated distances run the right way; of a clear answer
 
 #: Named log odds that focus grows towards the camera, from each frame's focus and blur slope.
@@ -169,7 +170,9 @@ def _stated_sweep(
         f"The pictures' blur is {plan.gain:.2g} times what the lens settings give."
     )
     return decide(
-        Reading(one, survey.place(one.focus, one.slopes, survey.trials(one.focus))[0], doubt)
+        Reading(
+            one, survey.place(one.focus, one.slopes, survey.trials(one.focus))[0] + _MODEL, doubt
+        )
         for one, doubt in ((formula, 1), (measured, _OTHER_LENS / max(survey.sureness, 1e-3)))
     )
 

@@ -67,11 +67,13 @@ class Reduced:
         return mended(read_photo(self.paths[index], self.development).codes, self.defects)
 
     def only(self, frames: np.ndarray) -> "Reduced":
-        paths, codes, valid, spoilt = (
-            [part[i] for i in frames] if part else []
-            for part in (self.paths, self.codes, self.valid, self.spoilt)
+        return replace(
+            self,
+            paths=[self.paths[i] for i in frames],
+            codes=[self.codes[i] for i in frames],
+            valid=[self.valid[i] for i in frames],
+            spoilt=self.spoilt and [self.spoilt[i] for i in frames],
         )
-        return replace(self, paths=paths, codes=codes, valid=valid, spoilt=spoilt or None)
 
     @property
     def known_tone(self) -> ToneCurve | None:

@@ -103,6 +103,9 @@ def solve(
         return calibration, dataclasses.replace(scene, trust=0.0)
     solution = solve_radiance(views, depth.dioptres)
     radiance, dioptres = networks.polish.improve(views, solution, depth.dioptres, depth.confidence)
+    # What one frame alone shows, such as a thing that moved, has no depth to be sharpened by.
+    alone = smooth((views.seen.sum(0) < 2).to(radiance), 2)
+    radiance = torch.lerp(radiance, merged.radiance.clamp(min=0), alone)
     trust = (
         1.0 if needed else np.interp(_on_detail(solution.misfit, views, merged), _TRUSTED, (1, 0))
     )

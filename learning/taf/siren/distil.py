@@ -41,7 +41,10 @@ class Distil:
         y, x = (rng.integers(n, size=_POINTS) for n in self._wanted.shape[:2])
         pixels = (np.c_[x, y] + 0.5) / _FINER - 0.5 + self._corner
         log_radiance, log_depth = fields.outputs(fields.size.new_tensor(pixels))
-        radiance, wanted = fields.scene(log_radiance, log_depth)[0], self._wanted[y, x]
+        radiance, wanted = (
+            fields.scene(log_radiance, log_depth)[0],
+            self._wanted[torch.from_numpy(y), torch.from_numpy(x)],
+        )
         loss = 12 * functional.mse_loss(_compressed(radiance), wanted[:, :3])
         loss = loss + 0.1 * functional.smooth_l1_loss(log_depth, wanted[:, 3], beta=0.02)
         if self._registration.flows is None:

@@ -95,7 +95,9 @@ class Objective:
             truth.append(self._codes[frame][inside])
             valid.append(self._valid[frame][inside])
             if fields.flow:
-                some = pixels[rng.integers(len(pixels), size=_JACOBIAN_POINTS // len(windows))]
+                some = pixels[
+                    rng.integers(len(pixels), size=_JACOBIAN_POINTS // len(windows)).tolist()
+                ]
                 stretch.append(fields.flow.jacobian(fields.flow_inputs(frame, some)).abs().mean())
         log_radiance, log_depth = fields.outputs(torch.cat(located))
         log_depth = log_depth.view(-1, height, width)

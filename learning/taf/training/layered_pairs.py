@@ -38,7 +38,10 @@ def _sheet(seed: int) -> np.ndarray:
             cv2.line(paint, corner, 3 * other - 2 * corner, colour, int(rng.integers(1, 9)))
         else:
             word = "".join(map(chr, rng.integers(48, 123, 4)))
-            cv2.putText(paint, word, corner, 0, size**0.6 / 3, colour, int(size**0.6))
+            ink = cv2.putText(
+                np.zeros((side, side), np.uint8), word, corner, 0, size**0.6 / 3, 255, 2
+            )
+            paint[ink > 127] = colour
     paint = cv2.resize(paint, (_SHEET_PX, _SHEET_PX), interpolation=cv2.INTER_AREA)
     grain = _noise(rng, _SHEET_PX, rng.uniform(0.5, 1.8))[..., None] * rng.uniform(0.7, 1.3, 3)
     return (paint + grain * (10 ** rng.uniform(-1.5, 0) if kind else 1)).astype(np.float32)
