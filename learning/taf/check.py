@@ -26,7 +26,7 @@ _CAUSES = (
     "the light changed, or something large passed by",
     "the subject or the camera moved",
 )
-_OTHER_VIEW = 3.0  # times the usual mismatch of neighbours
+_OTHER_VIEW = 2.0  # times the usual mismatch of neighbours
 
 
 @dataclass(frozen=True)
@@ -127,9 +127,13 @@ def check_one_sweep(calibration: Calibration) -> None:
     if not starts:
         return
     steps = list(itertools.starmap(misfit, itertools.pairwise(range(len(focus)))))
-    start = max(starts, key=lambda start: steps[start - 1])
-    twins = (start - 1, start + int(abs(focus[start:] - focus[start - 1]).argmin()))
-    if min(steps[start - 1], misfit(*twins)) > _OTHER_VIEW * np.median(steps):
+    jumps = {start: 2 * steps[start - 1] / (steps[start - 2] + steps[start]) for start in starts}
+    start = max(starts, key=jumps.__getitem__)
+    # Two frames of one focus, near the middle of the sweep, should be all but the same.
+    before, after = focus[:start, None], focus[start:]
+    apart = abs(before - after) + abs(before - np.median(focus)) / 4
+    first, second = divmod(int(apart.argmin()), len(after))
+    if min(jumps[start], misfit(first, start + second) / np.median(steps)) > _OTHER_VIEW:
         raise InputError(
             f"a second sweep starts at {frames.paths[start]}, and the subject or the camera has "
             "moved since the first: put each sweep in a folder of its own"

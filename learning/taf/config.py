@@ -43,7 +43,7 @@ class SolverConfig(DeviceConfig):
 @dataclass(frozen=True)
 class FitConfig(SolverConfig):
     order: Literal["auto", "near-to-far", "far-to-near"] = option(
-        "auto", "which way the files run, where no focus distances are known"
+        "auto", "which way the files run, in place of what the pictures show of near and far"
     )
     depth_megapixels: float | None = option(
         None,

@@ -19,7 +19,7 @@ _NEAREST, _FARTHEST = 1.0, 0.5  # dioptres given to the ends of a sweep without 
 # overruling the stated lens.
 _SWEEP, _SWEEP_IN_A_BRACKET, _OTHER_LENS = 1.35, 2.0, 1.4
 _MODEL = 0.1  # of the misfit is the survey's own: it cannot tell a lens's blur more finely
-_STATED_ODDS, _SURE_ODDS = 5.0, 2.0  # that stated distances run the right way; of a clear answer
+_STATED_ODDS, _SURE_ODDS = 3.5, 2.0  # that stated distances run the right way; of a clear answer
 
 #: Named log odds that focus grows towards the camera, from each frame's focus and blur slope.
 Cues = Callable[[np.ndarray, np.ndarray], dict[str, float]]
@@ -83,7 +83,9 @@ def plan_focus(
 
     trials = None
     if np.ptp(stated.focus) > 0:
-        plan = _stated_sweep(stated, Reading(free, free_misfit), survey, lens_known, cues)
+        plan = _stated_sweep(
+            stated, Reading(free, free_misfit), survey, lens_known, cues, config.order
+        )
     else:
         if np.ptp(stated.f_numbers) > 0:
             plan, trials = _aperture_series(stated, lens_known and has_distances)
@@ -123,7 +125,12 @@ def _without_depth(plan: FocusPlan, reason: str) -> FocusPlan:
 
 
 def _stated_sweep(
-    stated: FocusPlan, free: Reading[FocusPlan], survey: Survey, lens_known: bool, cues: Cues
+    stated: FocusPlan,
+    free: Reading[FocusPlan],
+    survey: Survey,
+    lens_known: bool,
+    cues: Cues,
+    order: str,
 ) -> FocusPlan:
     """The stated distances, mended where the blur or the cues to near and far contradict them."""
 
@@ -157,10 +164,13 @@ def _stated_sweep(
             readings.append(reading(np.where(agrees, stated.focus, line), 1.5))
     plan = decide(readings)
     if plan.kind == "relative":
-        return _relative(plan, "The pictures contradict the stated focus distances", cues, "auto")
-    believed = _STATED_ODDS * (np.corrcoef(plan.focus, stated.focus)[0, 1] > 0.9)
-    if sum(cues(plan.focus, plan.slopes).values()) + believed < 0:
+        return _relative(plan, "The pictures contradict the stated focus distances", cues, order)
+    as_stated = np.corrcoef(plan.focus, stated.focus)[0, 1] > 0.9
+    odds = 0.0 if as_stated and order != "auto" else sum(cues(plan.focus, plan.slopes).values())
+    if odds + _STATED_ODDS * as_stated < 0:
         plan = in_order_of(-plan.focus).value
+    elif odds < -_SURE_ODDS:
+        plan = plan.noting("The pictures hint that the focus distances are in reverse: check them.")
 
     if not lens_known:
         two = "With two frames and an unknown lens, only depths near them are exact."
