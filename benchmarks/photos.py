@@ -1,94 +1,80 @@
-"""Real photographs beside the peers: time, memory, and the pictures side by side in OUT.
+"""`taf merge` on real sets, beside focus-stack where it is on the PATH: detail, time and memory.
 
-The peers are focus-stack and align_image_stack + enfuse, where they are on the PATH.
+OUT receives each set's pictures, and a sheet of their crops at 100% beside the sharpest frame's.
 """
 
 import argparse
+import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from benchmarks.measure import Cost, afterlens, measure, row, table
-from imaging.pictures import find_pictures, write_picture
-from imaging.refocus_files import load_result
+from imaging.pictures import find_pictures, read_header
 
-SETS = {
-    "phone_focus": ("--focus", 0.35, 0.5, 0.9, 1.33, 2.21),
-    "pcb_macro": (),
-    "handheld_balls": (),
-    "canon_macro": (),
-    "manual_lens": (),
-}
+_CROP_PX, _FEWEST_TILES = (500, 320), 50
 
 
 def focus_stack(pictures: list[Path], out: Path) -> Cost | None:
     if not shutil.which("focus-stack"):
         return None
-    outputs = "--output=focus-stack.jpg", "--depthmap=focus-stack-depth.png"
+    outputs = "--output=focus-stack.png", "--depthmap=focus-stack-depth.png"
     return measure("focus-stack", "--no-opencl", *outputs, *pictures, cwd=out)
 
 
-def enfuse(pictures: list[Path], out: Path) -> Cost | None:
-    if not (shutil.which("align_image_stack") and shutil.which("enfuse")):
-        return None
-    aligning = measure(
-        "align_image_stack", "-m", "--use-given-order", "-a", "aligned", *pictures, cwd=out
-    )
-    aligned = sorted(out.glob("aligned*.tif"))
-    by_contrast = (
-        "--exposure-weight=0",
-        "--saturation-weight=0",
-        "--contrast-weight=1",
-        "--hard-mask",
-    )
-    fusing = measure(
-        "enfuse", "--verbose=0", *by_contrast, "--output=enfuse.jpg", *aligned, cwd=out
-    )
-    for path in aligned:
-        path.unlink()
-    return aligning.then(fusing)
+def lost(scorer: Path, folder: Path, picture: Path) -> tuple[float, int]:
+    found = json.loads(subprocess.check_output([sys.executable, scorer, folder, picture]))
+    return found["lost_percent"], found["tiles"]
 
 
-def side_by_side(out: Path) -> None:
-    """Ours, then each peer's: the whole picture above, and its middle at full size below."""
-    result = load_result(out / "result")
-    light = result.framed(result.radiance) * 2 ** result.camera.typical("ev")
-    write_picture(out / "afterlens.jpg", result.camera.tone.encode(light))
-    columns = []
-    for path in sorted(out.glob("*.jpg")):
+def crops(folder: Path, out: Path) -> None:
+    """Three places, each in its sharpest frame and then in each merged picture."""
+
+    def of(path: Path) -> list[np.ndarray]:
         picture = cv2.imread(str(path))
-        height, width = picture.shape[:2]
-        whole = cv2.resize(picture, (600, 400), interpolation=cv2.INTER_AREA)
-        cv2.putText(whole, path.stem, (8, 24), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (0, 255, 255), 2)
-        columns.append(
-            np.vstack(
-                [
-                    whole,
-                    cv2.getRectSubPix(picture, (600, 400), (width // 2 - 0.5, height // 2 - 0.5)),
-                ]
-            )
-        )
-    cv2.imwrite(str(out / "side_by_side.png"), np.hstack(columns))
+        centres = np.outer((0.3, 0.5, 0.7), picture.shape[1::-1]) // 1 - 0.5
+        return [cv2.getRectSubPix(picture, _CROP_PX, centre) for centre in centres]
+
+    places = zip(*map(of, find_pictures(folder)), strict=True)
+    columns = [
+        [max(same, key=lambda crop: cv2.Laplacian(crop, cv2.CV_32F).var()) for same in places]
+    ]
+    columns += [
+        of(path) for name in ("afterlens", "focus-stack") for path in out.glob(f"{name}.png")
+    ]
+    cv2.imwrite(str(out / "crops.png"), np.hstack([np.vstack(column) for column in columns]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path, help="the folder that holds the sets")
+    parser.add_argument("scorer", type=Path, help="score_merge.py")
     parser.add_argument("out", type=Path, help="a new folder")
-    parser.add_argument("--sets", nargs="+", default=list(SETS), choices=list(SETS))
+    parser.add_argument("sets", type=Path, nargs="+", help="folders; a *_bracket is not scored")
     arguments = parser.parse_args()
-    table("Set", "Afterlens fit", "focus-stack", "align + enfuse", "Afterlens render")
-    for name in arguments.sets:
-        folder, out = (arguments.photos / name).resolve(), (arguments.out / name).resolve()
+    table("Set", "Frames", "Tiles", "Lost", "focus-stack", "Afterlens", "focus-stack")
+    counted = []
+    for folder in map(Path.resolve, arguments.sets):
+        out, pictures = (arguments.out / folder.name).resolve(), find_pictures(folder)
         out.mkdir(parents=True)
-        fitting = afterlens("taf", "fit", folder, "--out", out / "result", *SETS[name])
-        peers = [peer(find_pictures(folder), out) or "not run" for peer in (focus_stack, enfuse)]
-        rendering = afterlens("taf", "render", out / "result", "--out", out / "refocused.jpeg")
-        row(name, fitting, *peers, rendering)
-    for name in arguments.sets:  # last, because a child inherits this process's peak memory
-        side_by_side(arguments.out / name)
+        outputs = "--out", out / "afterlens.png", "--depth-out", out / "afterlens-depth.png"
+        cost = afterlens("taf", "merge", folder, *outputs, "--progress", "none")
+        size = f"{len(pictures)} × {np.prod(read_header(pictures[0]).size) / 1e6:.1f} MP"
+        if folder.name.endswith("_bracket"):
+            row(folder.name, size, "", "", "", cost, "")
+            continue
+        peer = focus_stack(pictures, out)
+        ours, tiles = lost(arguments.scorer, folder, out / "afterlens.png")
+        theirs = lost(arguments.scorer, folder, out / "focus-stack.png")[0] if peer else np.nan
+        counted += [(ours, theirs)] * (tiles > _FEWEST_TILES)
+        row(folder.name, size, tiles, f"{ours}%", f"{theirs}%", cost, peer or "not run")
+    means = [f"{mean:.1f}%" for mean in np.reshape(counted, (-1, 2)).mean(0)]
+    row(f"Mean, with over {_FEWEST_TILES} tiles", "", "", *means, "", "")
+    for folder in arguments.sets:  # last, because a child inherits this process's peak memory
+        crops(folder, arguments.out / folder.resolve().name)
 
 
 if __name__ == "__main__":
