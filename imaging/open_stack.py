@@ -183,7 +183,8 @@ def _with_exif(stack: Stack, headers: dict[Path, Header]) -> Stack:
             for path, value in found.items():
                 if not math.isclose(value, usual, rel_tol=0.1):
                     raise InputError(
-                        f"{path} has {name} {value:.4g} and other frames {usual:.4g}: "
+                        f"{path} has a {name[:-3].replace('_', ' ')} of {value:.4g} mm and other "
+                        f"frames {usual:.4g}: "
                         "a stack needs one camera and one zoom setting"
                     )
             stack = stack.replacing({name: usual})

@@ -20,6 +20,7 @@ _STEP_STOPS = 1.5
 _BEST, _TOLERANCE = 0.62, 0.3  # the code that shows a region best, and the weights' deviation
 _COARSEST_PX = 12
 _SUNLIT = 0.85  # no more than a tenth of the picture is brighter, or it would look washed out
+_BLACK, _MOST_HAZE = 0.04, 0.2  # lifted shadows look milky, so the darkest go back to near black
 _KNEE = 0.8  # of the codes, above which highlights are rolled off
 _SHADES, _SHADES_A_STOP = 2**14, 256  # levels are looked up by their logarithm
 
@@ -53,6 +54,8 @@ def compressed(light: np.ndarray, tone: ToneCurve, ev: float = 0) -> np.ndarray:
     lowest = min(-math.log2(bright / mean * key), 0)
     stops = np.linspace(lowest, _LIFT_STOPS, math.ceil((_LIFT_STOPS - lowest) / _STEP_STOPS) + 1)
     fused = _fused(shades, np.interp(np.outer(2**stops, key * from_mean), linear, codes))
+    black = np.clip(np.percentile(fused[::step, ::step], 0.3) - _BLACK, 0, _MOST_HAZE)
+    fused = np.maximum((fused - black) / (1 - black), fused / 8)
     sunlit = max(np.percentile(fused[::step, ::step], 90), _SUNLIT)
     fused *= _SUNLIT / sunlit * 2 ** (ev / 2.2)
     wanted = np.interp(_rolled_off(fused), codes, linear).astype(np.float32)

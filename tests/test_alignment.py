@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from test_fit import sharpness_db
 from test_real_stacks import write_codes
 
+from imaging.errors import InputError
 from imaging.open_stack import open_stack
 from imaging.tone import srgb_encode
-from learning.taf.calibrate.alignment import align, with_flow
+from learning.taf.calibrate.alignment import align, keeping_shapes, with_flow
 from learning.taf.calibrate.defects import find_defects
 from learning.taf.calibrate.motion import find_flow, find_similarity
 from learning.taf.calibrate.reduced import read_reduced
@@ -63,7 +64,7 @@ def test_another_reference_and_size_keep_which_pixels_correspond():
     flows = np.stack([k * np.sin(grid[..., ::-1] / 9) for k in (0, 1.5, -1)])
     matrices = np.stack([similarity(1 + k / 40, k / 90, k, -k) for k in range(3)])
     old = Registration(matrices, (WIDTH, HEIGHT), flows)
-    new = old.around(1, (WIDTH // 2, HEIGHT // 2), 0.5)
+    new = old.around(1, (WIDTH, HEIGHT)).around(1, (WIDTH // 2, HEIGHT // 2), 0.5)
     assert not new.flows[1].any()
     # Each frame holds the canvas's coordinates of its pixels, so aligned frames are equal.
     held = []
@@ -77,6 +78,25 @@ def test_another_reference_and_size_keep_which_pixels_correspond():
         held.append(new.resample(frame, small, cv2.INTER_LINEAR)[14:-14, 14:-14])
     assert np.ptp(held, axis=0).max() < 0.25
     assert displaced(grid, 0 * grid + np.float32((1, 0)))[5, 5] == pytest.approx((6, 5))
+
+
+def test_a_rough_flow_does_not_bend_the_frame_that_is_sharp(tmp_path):
+    light = pattern(np.random.default_rng(0), (HEIGHT, WIDTH))
+    write_codes(tmp_path / "0.png", cv2.filter2D(light, -1, disk(9)))
+    write_codes(tmp_path / "1.png", light)
+    wobble = 2 * np.sin(pixel_grid(39, 26) / 1.5)
+    flows = np.stack([0 * wobble, 3 + wobble])
+    rough = Registration(np.stack([np.eye(3)] * 2), (WIDTH, HEIGHT), flows)
+    found = keeping_shapes(rough, read_reduced(sorted(tmp_path.iterdir()), 1)).flows
+    assert found[1] == pytest.approx(3, abs=0.4)
+    assert found[1] - found[0] == pytest.approx(flows[1], abs=1e-5)
+
+
+def test_a_first_frame_of_another_scene_is_the_one_named(tmp_path, cards):
+    folder = cards.write(tmp_path / "s")
+    write_codes(folder / "img8.png", Cards.random(5).light()[::-1, ::-1])
+    with pytest.raises(InputError, match=r"img8\.png does not line up"):
+        fit(open_stack(folder))
 
 
 def test_no_flow_takes_the_frames_as_they_lie(tmp_path, cards):

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 import pytest
-from cards import FOCUS_M, WIDTH, Cards
+from cards import FOCUS_M, WIDTH, Cards, disk
 from test_fit import depth_agreement, depth_error, sharpness_db
 from test_real_stacks import write_codes
 
@@ -135,3 +135,33 @@ def test_every_frame_of_a_long_sweep_gives_depth_and_detail(tmp_path, cards, mon
     assert np.diff([frame.focus_dioptres for frame in result.camera.frames][::6]).max() < 0
     assert depth_agreement(result, cards) > 0.95
     assert sharpness_db(result, cards) > 33
+
+
+def test_a_bracket_gets_no_depth_from_distances_typed_by_mistake(tmp_path, cards):
+    folder = cards.write(tmp_path / "s", 0.5, 22.0, BRACKET, stated={"focus_m": (0.4, 0.6, 0.9)})
+    result = fit(open_stack(folder))
+    assert result.depth_kind == "none"
+    assert note(result, "state different distances")
+
+
+def test_what_a_gap_in_a_bracket_misses_is_bright_and_noted(tmp_path):
+    cards = Cards.random(highlight=400)
+    result = fit(open_stack(cards.write(tmp_path / "s", 0.5, 22.0, (2, -8))), FitConfig(flow=False))
+    clipped = cards.light(0.5, 22.0) > 0.3
+    assert np.percentile(result.radiance[clipped], 0.1) > 0.2
+    assert note(result, "10 stops apart")
+
+
+def test_thin_lines_of_large_photographs_stay_even(tmp_path, cards):
+    y, x = np.mgrid[:768, :1152]
+    line = (abs(x - 0.13 * y - 760) / 3).clip(0, 1) ** 4
+    light = cv2.resize(cards.light(), (1152, 768), interpolation=cv2.INTER_CUBIC).clip(0)
+    light[:, 700:] = np.float32(0.02 + 0.6 * line)[:, 700:, None]
+    for index in range(3):
+        frame = np.roll(light, 3 * index, 1)
+        frame[:, :700] = cv2.filter2D(frame, -1, disk(24 * index))[:, :700]
+        frame[:, 700:] = cv2.filter2D(frame, -1, disk(24 * (2 - index)))[:, 700:]
+        write_codes(tmp_path / f"{index}.png", frame)
+    result = fit(open_stack(tmp_path), FitConfig(order="near-to-far", depth_megapixels=0.04))
+    codes = 255 * srgb_encode(result.framed(result.radiance))[50:-50, 740:900, 1]
+    assert codes.min(1).std() < 5

@@ -59,7 +59,7 @@ def test_a_sweep_keeps_its_detail_and_has_near_in_front(shared, tmp_path, name, 
 def test_a_bracket_with_people_has_no_depth_and_one_frames_people(shared, tmp_path, name):
     result = fit(open_stack(reduced(shared / "data/photos" / name, tmp_path / "in", 512)))
     assert result.depth_kind == "none"
-    assert any("Where things moved" in note for note in result.notes)
+    assert any("where things moved" in note for note in result.notes)
 
 
 def test_bristles_stay_solid_and_keep_their_colour(shared):

@@ -46,7 +46,7 @@ class Agreement:
         cause = _CAUSES[int(self.causes[worst])]
         finding = (
             f"the fit does not reproduce {self.unexplained[worst]:.0%} of {names[worst]}"
-            + f", nor much of {others} more" * (others > 0)
+            + f" (and {others} more frame{'s' * (others > 1)} fit poorly)" * (others > 0)
             + f": most likely {cause}"
         )
         if refuse and self.unexplained[worst] > _REFUSED:
@@ -100,7 +100,7 @@ def compare(calibration: Calibration, radiance: np.ndarray, dioptres: np.ndarray
             square = (error**2).sum() / max(3 * seen.sum(), 1) + 1e-10
             behind_edges = np.average(edges, weights=wrong * worth + 1e-12)
             shaded = (_smooth(error, 8) ** 2).sum() / ((error**2).sum() + 1e-10)
-            cause = np.argmax([behind_edges, shaded, 0.55])
+            cause = np.argmax([behind_edges * (1 - wrong.mean() ** 2), shaded, 0.55])
             figures.append((-10 * np.log10(square), np.average(wrong, weights=worth), cause))
             worst, total = np.maximum(worst, wrong), total + wrong
     psnr_db, unexplained, causes = np.array(figures).T

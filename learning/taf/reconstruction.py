@@ -15,6 +15,7 @@ from imaging.progress import Progress, part, silent
 from imaging.refocus import FARTHEST_M, Camera, FittedFrame, Result
 from imaging.stack import Stack
 from learning.devices import choose_device
+from learning.taf.calibrate.alignment import keeping_shapes
 from learning.taf.calibrate.breathing import breathing_views
 from learning.taf.calibrate.calibration import Calibration
 from learning.taf.calibrate.first_look import first_calibration, with_focus
@@ -79,7 +80,12 @@ def reconstruct(
     # The paper's method is a baseline, and --no-flow asks for the frames as they lie.
     notes += agreement.verdict(names, refuse=config.method == "fast" and config.flow)
     if anchor is not None:
-        notes += (f"Where things moved, they are shown as in {names[anchor]}.",)
+        notes += (
+            "Where the frames disagree, as where things moved, the picture follows "
+            f"{names[anchor]}.",
+        )
+    if (gap := np.diff(np.sort(calibration.response.ev)).max()) > detail.WIDEST_GAP_STOPS:
+        notes += (f"Exposures lie {gap:.0f} stops apart, so light between them has false colours.",)
     if radiance is scene.radiance and factor > 1:
         radiance = detail.add_detail(calibration, scene, merging)
         jump = np.ptp(calibration.plan.depth_range) / 12
@@ -122,7 +128,8 @@ def _calibrated(stack: Stack, size: tuple[int, int], config: FitConfig) -> Calib
         free = config.depth_megapixels is None and config.method == "fast"
         calibration = finer if free and finer.plan.kind != "none" else finer.at(factor)
     frames = calibration.frames.without_spoilt(calibration.response.ev)
-    return dataclasses.replace(calibration, frames=frames)
+    registration = keeping_shapes(calibration.registration, frames)
+    return dataclasses.replace(calibration, frames=frames, registration=registration)
 
 
 def _solver_factor(calibration: Calibration, size: tuple[int, int]) -> int:

@@ -22,6 +22,7 @@ from learning.taf.ops.warps import displaced, enlargement, shrink
 
 _LINKS = 24  # in a chain of frames; each adds its error
 _LONG, _LEGS, _BROAD_PX, _BROAD_ERROR_PX = 12, 6, 48, 0.7
+_SMOOTH_PX = 50
 _PROBES, _FLOW_DOUBT = 2, 1.22  # on still scenes, a flow takes a tenth off the misfit
 
 
@@ -40,19 +41,22 @@ def _greys(a: np.ndarray, b: np.ndarray, valid: np.ndarray, stops: float) -> lis
 def align(frames: Reduced, order: Sequence[int], ev: np.ndarray) -> Registration:
     """Breathing and shake, on the grid of the first in `order`."""
 
-    def step(link: tuple[int, int]) -> np.ndarray:
+    def step(link: tuple[int, int]) -> np.ndarray | None:
         (a, b), (in_a, in_b) = ([part[i] for i in link] for part in (frames.codes, frames.valid))
-        start = rough_match(a, b, in_a & in_b)
-        if start is None:
-            raise InputError(
-                f"{frames.paths[link[1]]} does not line up with {frames.paths[link[0]]}: they "
-                "show different scenes, or the camera moved too far"
-            )
+        if (start := rough_match(a, b, in_a & in_b)) is None:
+            return None
         first, second = _greys(a, b, in_a & in_b, ev[link[1]] - ev[link[0]])
         return find_similarity(first, second, (in_a, in_b), start)
 
     still, links = Registration.still(len(order), frames.size), list(_links(order))
     for (before, frame), matrix in zip(links, each(step, links), strict=True):
+        if matrix is None:
+            if len(order) > 2 and frame == order[1] and step((frame, order[2])) is not None:
+                before, frame = frame, before  # the first is the odd one
+            raise InputError(
+                f"{frames.paths[frame]} does not line up with {frames.paths[before]}: they show "
+                "different scenes, or the camera moved too far"
+            )
         still.matrices[frame] = matrix @ still.matrices[before]
     return _without_drift(still, frames, order, ev) if len(order) > _LONG else still
 
@@ -121,3 +125,30 @@ def with_flow(
     for (before, frame), flow in zip(links, each(step, links), strict=True):
         flows[frame] = flows[before] + displaced(flow, flows[before] / FLOW_STEP_PX)
     return dataclasses.replace(rigid, flows=flows)
+
+
+def keeping_shapes(registration: Registration, frames: Reduced) -> Registration:
+    """The same correspondence, on a canvas that bends no frame where it is the sharpest.
+
+    The reference is blurred there, so the flow from it is rough, and would melt straight lines.
+    """
+    if registration.flows is None:
+        return registration
+    cells = registration.flows.shape[2:0:-1]
+
+    def sharpness(index: int) -> np.ndarray:
+        grey = registration.resample(index, frames.codes[index] @ LUMINANCE, cv2.INTER_CUBIC)
+        energy = cv2.Laplacian(cv2.GaussianBlur(grey, (0, 0), 0.8), -1) ** 2
+        energy *= registration.field(index, frames.valid[index])
+        return cv2.GaussianBlur(cv2.resize(energy, cells, interpolation=cv2.INTER_AREA), (0, 0), 2)
+
+    shares = np.stack(each(sharpness, range(len(frames.codes))))[..., None] + 1e-7
+    shares = (shares / shares.max(0)) ** 4 + 1e-4
+    shares /= shares.sum(0)
+    bends = np.zeros_like(registration.flows[0])
+    for flow, share in zip(registration.flows, shares, strict=True):
+        total = cv2.GaussianBlur(
+            np.dstack([flow * share, share]), (0, 0), _SMOOTH_PX / FLOW_STEP_PX
+        )
+        bends += share * (flow - total[..., :2] / total[..., 2:])
+    return dataclasses.replace(registration, flows=registration.flows - bends)

@@ -19,7 +19,7 @@ _NEAREST, _FARTHEST = 1.0, 0.5  # dioptres given to the ends of a sweep without 
 # overruling the stated lens.
 _SWEEP, _SWEEP_IN_A_BRACKET, _OTHER_LENS = 1.35, 2.0, 1.4
 _MODEL = 0.1  # of the misfit is the survey's own: it cannot tell a lens's blur more finely
-_STATED_ODDS, _SURE_ODDS = 3.5, 2.0  # that stated distances run the right way; of a clear answer
+_STATED_ODDS, _SURE_ODDS = 2.5, 1.5  # that stated distances run the right way; of a clear answer
 
 #: Named log odds that focus grows towards the camera, from each frame's focus and blur slope.
 Cues = Callable[[np.ndarray, np.ndarray], dict[str, float]]
@@ -82,7 +82,14 @@ def plan_focus(
     free = replace(free, gain=float(np.median(blur_px / free.f_numbers)) / free.span_px)
 
     trials = None
-    if np.ptp(stated.focus) > 0:
+    if np.ptp(stated.focus) > 0 and _no_sweep(stated, free, survey, bracketed):
+        alike = replace(
+            stated, focus=np.full_like(stated.focus, np.median(stated.focus)), stated=False
+        )
+        plan = _without_depth(
+            alike, "The frames state different distances, but show no sweep of focus"
+        )
+    elif np.ptp(stated.focus) > 0:
         plan = _stated_sweep(
             stated, Reading(free, free_misfit), survey, lens_known, cues, config.order
         )
@@ -91,7 +98,7 @@ def plan_focus(
             plan, trials = _aperture_series(stated, lens_known and has_distances)
             misfit = survey.place(plan.focus, plan.slopes, trials)[0]
         else:
-            plan = _without_depth(stated, "All frames have the same blur")
+            plan = _without_depth(stated, "The frames show no sweep of focus")
             misfit = survey.misfit_without_blur()
             if bracketed:
                 misfit, free_misfit = survey.misfits_beyond_tone(free.focus, free.slopes)
@@ -121,6 +128,20 @@ def plan_focus(
 def _without_depth(plan: FocusPlan, reason: str) -> FocusPlan:
     return replace(plan, kind="none").noting(
         f"{reason}, so there is no depth: depth.exr is a flat plane."
+    )
+
+
+def _no_sweep(stated: FocusPlan, free: FocusPlan, survey: Survey, bracketed: bool) -> bool:
+    """Whether no blur at all explains the frames as well as their stated distances do."""
+    if np.ptp(stated.f_numbers) > 0:
+        return False
+    still, swept = survey.misfit_without_blur(), survey.best_gain(stated.focus, stated.slopes)[1]
+    if bracketed and swept > still / 3:  # or else it is a sweep of a flat scene
+        still, swept = survey.misfits_beyond_tone(free.focus, free.slopes)
+        return decide([Reading(True, still), Reading(False, swept, _SWEEP)])
+    return (
+        still
+        <= min(swept, survey.place(free.focus, free.slopes, survey.trials(free.focus))[0]) * 1.1
     )
 
 

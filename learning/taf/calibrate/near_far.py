@@ -37,7 +37,9 @@ def _occlusion(blur_px: np.ndarray, frame: Callable[[int], np.ndarray]) -> float
             counted = odds.numpy().clip(-4, 4) * _two_depths(codes, odds.shape)
             votes.append(shrink(counted, _CLUSTER).ravel())
     every = np.concatenate([np.zeros(1), *votes])
-    return float(every.sum() / np.sqrt(every @ every + 4)) / (1 + (_FAINT_PX / span) ** 4)
+    score = float(every.sum() / np.sqrt(every @ every + 4))
+    # On photographs, a score of 2 or 3 is wrong about as often as right.
+    return score**3 / (score**2 + 6) / (1 + (_FAINT_PX / span) ** 4)
 
 
 def _two_depths(pair: list[np.ndarray], cells: tuple[int, ...]) -> np.ndarray:

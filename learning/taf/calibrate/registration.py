@@ -95,7 +95,8 @@ class Registration:
     def around(self, reference: int, size: tuple[int, int], zoom: float = 1) -> "Registration":
         """On the reference frame's pixel grid, widened to hold every frame.
 
-        The frames are then `zoom` times as large as before, and have this `size`.
+        The frames are then `zoom` times as large as before, and have this `size`. A zoom is for the
+        reference that it has already, and keeps any flow of that frame's own.
         """
         grow = enlargement(zoom)
         matrices = grow @ self.matrices @ np.linalg.inv(grow @ self.matrices[reference])
@@ -115,8 +116,9 @@ class Registration:
             where = np.float32((points + 0.5) * flow.shape[1::-1] / self.size - 0.5)
             return cv2.remap(flow, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
+        anchor = self.flows[reference] * (zoom == 1)
         for _ in range(4):  # which point of the old canvas the reference shows there
-            points = seen_at - flow_at(self.flows[reference])
-        own, turn = flow_at(self.flows[reference]), np.float32(np.linalg.inv(to_old[:2, :2]).T)
+            points = seen_at - flow_at(anchor)
+        own, turn = flow_at(anchor), np.float32(np.linalg.inv(to_old[:2, :2]).T)
         flows = np.stack([(flow_at(flow) - own) @ turn for flow in self.flows])
         return dataclasses.replace(moved, flows=flows)

@@ -11,7 +11,8 @@ from learning.taf.upsample.stacking import Stacked, stack_frames
 
 _NOISE = 0.1  # of detail's energy, as in `Stacked`
 _FAINT_PX = 8
-_GUESSED = 0.3  # the confidence in a backdrop's depth
+_GUESSED = 0.3  # the confidence in a depth that nothing measures
+_TOE, _TREND = 0.01, 0.08
 _HALO = 0.002  # of a sharp edge's energy lies in its blurred halo
 _PLAIN, _SAME_COLOUR = 1.2 / 255, 8 / 255  # in the guide's codes
 
@@ -59,9 +60,32 @@ def with_peaks(
     return kept * dioptres + (1 - kept) * sums[..., 0] / sums[..., 1], confidence * agreement
 
 
+def _folded(dioptres: np.ndarray, stacked: Stacked, plan: FocusPlan) -> np.ndarray:
+    """What may be foreground that no frame has in focus, which the network tends to put behind.
+    It borders the nearest things, and unlike a background it clears towards the near end."""
+    share = (dioptres - plan.focus.min()) / np.ptp(plan.focus)
+    box = _box(min(dioptres.shape) / 80)
+    far = cv2.morphologyEx(np.uint8(share < 0.3), cv2.MORPH_OPEN, box)
+    # What clearly blurs towards the near end is background, and parts the rest from it.
+    far &= cv2.blur(stacked.trend, box.shape) > -_TREND
+    count, labels = cv2.connectedComponents(cv2.morphologyEx(far, cv2.MORPH_OPEN, box))
+    rims = cv2.dilate(labels.astype(np.uint16), box, iterations=2) * (labels == 0)
+
+    def means(plane: np.ndarray, regions: np.ndarray) -> np.ndarray:
+        totals, areas = (np.bincount(regions.ravel(), x, count) for x in (plane.ravel(), None))
+        return totals / areas.clip(1)
+
+    beside_near = means(cv2.dilate(share, box) > 0.9, rims)
+    folded = (beside_near > 0.6) & (means(stacked.trend, labels) > _TREND)
+    folded[0] = False
+    return cv2.dilate(np.uint8(folded[labels]), box) & (share < 0.9) > 0
+
+
 def _plain(guide: np.ndarray) -> np.ndarray:
-    band = cv2.GaussianBlur(guide, (0, 0), 1) - cv2.GaussianBlur(guide, (0, 0), 2.5)
-    return cv2.GaussianBlur((band**2).mean(-1), (0, 0), 2) < _PLAIN**2
+    """Without fine detail, or the broad detail of something blurred."""
+    low = [cv2.GaussianBlur(guide, (0, 0), sigma) for sigma in (1, 2.5, 6)]
+    energy = ((low[0] - low[1]) ** 2 + (low[1] - low[2]) ** 2 / 2).mean(-1)
+    return cv2.GaussianBlur(energy, (0, 0), 2) < _PLAIN**2
 
 
 def backdrop(plain: np.ndarray, guide: np.ndarray) -> np.ndarray:
@@ -102,14 +126,12 @@ def completed(calibration: Calibration, scene: Scene, coarseness: float) -> Scen
     radiance, dioptres, confidence = scene.radiance, scene.dioptres, scene.confidence
 
     def shown(light: np.ndarray) -> np.ndarray:
-        return np.sqrt((light * np.float32(2 ** np.median(response.ev))).clip(0, 2))
+        return np.sqrt((light * np.float32(2 ** np.median(response.ev))).clip(0, 2) + _TOE)
 
-    guide = shown(radiance)
-    lacking = scene.trust < 1 or coarseness > 1 or len(plan.focus) > MOST_FRAMES
-    if plan.span_px == 0 or not (lacking or backdrop(_plain(guide), guide).any()):
+    if plan.span_px == 0:
         return scene
-    stacked = stack_frames(calibration, scene)
-    if lacking:
+    stacked, guide = stack_frames(calibration, scene), shown(radiance)
+    if scene.trust < 1 or coarseness > 1 or len(plan.focus) > MOST_FRAMES:
         roots = np.sqrt(stacked.radiance)
         change = np.sqrt(radiance) - roots
         if coarseness > 1:  # then it has only the broad light, under the frames' detail
@@ -117,9 +139,14 @@ def completed(calibration: Calibration, scene: Scene, coarseness: float) -> Scen
         radiance = (roots + scene.trust * change).clip(0) ** 2
         guide = shown(radiance)
         dioptres, confidence = with_peaks(dioptres, confidence, stacked, plan, guide)
-    behind = backdrop(_plain(guide) & (peak_strength(stacked, plan) < 0.5), guide)
+    plain = _plain(guide) & (peak_strength(stacked, plan) < 0.5)
+    # Far from any detail, depth is the network's habit and not a measurement.
+    guessed = cv2.blur(np.float32(plain), _box(len(plain) / 16).shape) ** 4
+    guessed[_folded(scene.dioptres, stacked, plan)] = 1
+    confidence = np.minimum(confidence, 1 - guessed * np.float32(1 - _GUESSED))
+    behind = backdrop(plain, guide)
     if behind.any() and not behind.all():
         far = min(np.median(scene.dioptres[behind]), np.percentile(dioptres[~behind], 1))
         dioptres = np.where(behind, np.float32(far), dioptres)
         confidence = np.where(behind, np.float32(_GUESSED), confidence)
-    return Scene(radiance, dioptres, confidence)
+    return Scene(radiance, dioptres, confidence, trust=scene.trust)

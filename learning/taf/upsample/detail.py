@@ -19,6 +19,8 @@ from learning.taf.upsample.pyramid_merge import PyramidMerge
 from learning.taf.upsample.stacking import frame_prior
 
 _NOISE = 2 / 255  # the unit of detail, in the square root of the brightest frame's light
+WIDEST_GAP_STOPS = 6  # between exposures, before some light is clipped in one and black in the next
+_GRAINY = 0.06  # of white, in codes
 _BAND_ROWS, _OVERLAP = 256, 4  # the second in pixels of the coarsest level
 
 
@@ -50,15 +52,17 @@ def _resized(plane: np.ndarray, like: np.ndarray) -> np.ndarray:
 def merge_exposures(calibration: Calibration, progress: Progress) -> np.ndarray:
     """Radiance from frames of equal blur: each pixel's inverse-variance mean."""
     tone, stops = calibration.response.tone, calibration.response.stops
-    unclipped = np.clip((CLIPPED - CODES) / 0.06, 0, 1) ** 2
-    total, weights = (
+    ev, unclipped = calibration.response.ev, np.clip((CLIPPED - CODES) / 0.06, 0, 1) ** 2
+    total, weights, least = (
         np.zeros(
             (3, *np.multiply(calibration.registration.size[::-1], calibration.frames.factor)),
             np.float32,
         )
-        for _ in range(2)
+        for _ in range(3)
     )
     for index, (photo, seen) in enumerate(_aligned_photos(calibration, progress)):
+        darker = ev[ev < ev[index] - 0.5]
+        beyond_gap = darker.size and ev[index] - darker.max() > WIDEST_GAP_STOPS
         # It fades in from the edge of what it may show, so that there is no seam.
         fading = cv2.GaussianBlur(np.float32(seen), (0, 0), 1) ** 4 * seen
         inside = _resized(fading, photo.codes) + 1e-18
@@ -79,9 +83,17 @@ def merge_exposures(calibration: Calibration, progress: Progress) -> np.ndarray:
                 * inside
             )
             value = photo.through(tone.linear[:, channel] * 2 ** -stops[index, channel], codes)
+            if stops[index, channel] < stops[:, channel].max() - 1:
+                # Its few lowest codes count only where no brighter frame does, and are all grain.
+                calm = cv2.GaussianBlur(value, (0, 0), 2)
+                grainy = 1 - cv2.blur(codes, (5, 5)) / np.float32(_GRAINY * photo.white)
+                value += grainy.clip(0) * (calm - value)
+            if beyond_gap:  # what it clips is at least that bright, whatever the grain says
+                clipped = (codes > CLIPPED * photo.white) & (inside > 0.5)
+                np.maximum(least[channel], value * clipped, out=least[channel])
             cv2.accumulateProduct(weight, value, total[channel])
             weights[channel] += weight
-    return cv2.merge(list(total.clip(min=0) / weights.clip(min=1e-37)))
+    return cv2.merge(list(np.maximum(total / weights.clip(min=1e-37), least)))
 
 
 def add_detail(calibration: Calibration, scene: Scene, progress: Progress) -> np.ndarray:
@@ -128,6 +140,8 @@ def add_detail(calibration: Calibration, scene: Scene, progress: Progress) -> np
         for channel, root in enumerate(roots):
             coarse = np.sqrt(shrink(root[blocks] ** 2, factor))
             correction = np.sqrt(scene.radiance[first:last, :, channel]) - coarse
+            # The reduced frames' aliases would come back as beads along each edge.
+            correction = cv2.GaussianBlur(correction, (0, 0), 1.3 - 0.3 * scene.trust)
             root[blocks] += cv2.resize(
                 correction, root[blocks].shape[::-1], interpolation=cv2.INTER_CUBIC
             )

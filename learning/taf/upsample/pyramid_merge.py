@@ -22,10 +22,10 @@ class PyramidMerge:
         planes: list[np.ndarray],
         dimness: float,
         prior: Callable[[int, tuple[int, ...]], np.ndarray],
-    ) -> np.ndarray:
+    ) -> list[np.ndarray]:
         """`prior` gives the frame's weight for a level and its shape. The planes are used up.
 
-        Returns the energy of the finest detail, in units of the noise and at half the size.
+        Returns the energy of each level's detail, in units of the noise and at half its size.
         """
         first, signals = not self._floors, []
         if first:
@@ -51,7 +51,7 @@ class PyramidMerge:
             self._weights[level] += weight
             for detail, total in zip(details, self._totals[level], strict=True):
                 cv2.accumulateProduct(detail, weight, total)
-        return signals[0]
+        return signals
 
     def finish(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Each channel's merged plane, and its floor. The sums are used up."""

@@ -18,6 +18,7 @@ from learning.taf.fast.solver import Scene
 from learning.taf.upsample.pyramid_merge import PyramidMerge, preference
 
 _NOISE = 1 / 255  # the unit of detail, in the square root of the brightest frame's light
+_TOE = 0.004  # added to light, or a root would make detail of the noise in black
 _FLOOR = 0.97  # of the darkest that any frame shows
 
 
@@ -29,6 +30,9 @@ class Stacked:
     spread: np.ndarray  # and its standard deviation
     strongest: np.ndarray  # that detail's energy in the sharpest frame, in units of _NOISE
     usual: np.ndarray  # and its geometric mean over the frames
+    trend: (
+        np.ndarray
+    )  # how much more broad detail the nearest focus has than the farthest, as a log
 
 
 def frame_prior(
@@ -81,6 +85,8 @@ def stack_frames(calibration: Calibration, scene: Scene) -> Stacked:
     merge = PyramidMerge(levels, _NOISE**2 / 2 ** response.ev.max())
     halved = cv2.pyrDown(dioptres).shape
     moments, (strongest, logs, count) = np.zeros((3, *halved)), np.zeros((3, *halved), np.float32)
+    toe, trend = np.float32(_TOE / 2 ** response.ev.max()), np.zeros(halved)
+    leverage = (focus - focus.mean()) / focus.var() / len(focus) * np.ptp(focus)
     picked, weights = np.zeros_like(scene.radiance), np.zeros_like(scene.radiance[..., :1])
     for index in range(len(focus)):
         codes, seen = (x[0] for x in frames.aligned(calibration.registration, [index]))
@@ -95,7 +101,12 @@ def stack_frames(calibration: Calibration, scene: Scene) -> Stacked:
         picked += weight * light
         weights += weight
         dimness = 2 ** (response.ev.max() - response.ev[index])
-        signal = merge.add(list(cv2.split(np.sqrt(light))), dimness, partial(_level, priors))
+        signals = merge.add(list(cv2.split(np.sqrt(light + toe))), dimness, partial(_level, priors))
+        signal = signals[0]
+        broad = sum(cv2.resize(np.log(s + 2), halved[::-1]) for s in signals[1:3]) / len(
+            signals[1:3]
+        )
+        trend += broad * leverage[index]
         moments += focus[index] ** np.arange(3)[:, None, None] * (preference(signal) * priors[1])
         inside = cv2.erode(seen[::2, ::2].astype(np.float32), np.ones((5, 5)), borderValue=0)
         np.maximum(strongest, signal * inside, out=strongest)
@@ -103,8 +114,17 @@ def stack_frames(calibration: Calibration, scene: Scene) -> Stacked:
         count += inside
     roots, floors = map(cv2.merge, merge.finish())
     mean, square = moments[1:] / (moments[0] + 1e-300)
-    planes = (mean, np.sqrt((square - mean**2).clip(0)), strongest, np.exp(logs / count.clip(1)))
-    radiance, veiling = np.maximum(roots, _FLOOR * floors) ** 2, _veiling(calibration, scene)
+    planes = (
+        mean,
+        np.sqrt((square - mean**2).clip(0)),
+        strongest,
+        np.exp(logs / count.clip(1)),
+        trend,
+    )
+    radiance, veiling = (
+        (np.maximum(roots, _FLOOR * floors) ** 2 - toe).clip(0),
+        _veiling(calibration, scene),
+    )
     return Stacked(
         radiance + veiling[..., None] * (picked / weights - radiance),
         veiling,
