@@ -20,7 +20,7 @@ from learning.taf.calibrate.registration import Registration
 from learning.taf.config import FitConfig
 from learning.taf.fit import fit
 from learning.taf.ops.edge_aware import edge_aware
-from learning.taf.ops.warps import displaced, enlargement, pixel_grid, similarity, warp
+from learning.taf.ops.warps import displaced, enlargement, pixel_grid, shrink, similarity, warp
 
 EVERYWHERE = np.ones((HEIGHT, WIDTH), bool)
 
@@ -36,6 +36,16 @@ def test_a_similarity_is_found_whatever_the_change_of_blur(scale, x, y, diameter
     moved = warp(grey(light * 1.1, diameter_px), np.linalg.inv(truth), (WIDTH, HEIGHT), 4)
     found = find_similarity(grey(light), moved, (EVERYWHERE, EVERYWHERE), np.eye(3))
     assert abs((found - truth) @ [[0, WIDTH], [0, HEIGHT], [1, 1]]).max() < 0.2
+
+
+def test_breathing_of_a_fraction_of_a_pixel_is_not_underrated():
+    """A long sweep adds up many such steps."""
+    light = pattern(np.random.default_rng(0), (4 * HEIGHT, 4 * WIDTH))
+    zoom = cv2.getRotationMatrix2D((2 * WIDTH, 2 * HEIGHT), 0, 1.003)
+    moved = cv2.warpAffine(light, zoom, light.shape[1::-1], borderMode=cv2.BORDER_REFLECT)
+    a, b = (grey(shrink(picture, 4)) for picture in (light, moved))
+    found = find_similarity(a, b, (EVERYWHERE, EVERYWHERE), np.eye(3))
+    assert found[0, 0] - 1 == pytest.approx(0.003, rel=0.06)
 
 
 def test_a_flow_follows_what_moved_and_not_the_outlines_that_blur_widens():

@@ -88,7 +88,7 @@ def aligned_pair(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Two frames on the canvas in comparable greys, and where both have data."""
     both = np.logical_and(*(registration.field(i, frames.valid[i]) for i in link))
-    a, b = (registration.resample(i, frames.codes[i], cv2.INTER_CUBIC) for i in link)
+    a, b = (registration.resample(i, frames.codes[i], cv2.INTER_LINEAR) for i in link)
     first, second = _greys(a, b, both, ev[link[1]] - ev[link[0]])
     return first, second, both
 

@@ -33,7 +33,7 @@ def displaced(picture: np.ndarray, flow: np.ndarray) -> np.ndarray:
     """The picture's value at x + flow(x), for a flow on any grid that covers it."""
     size = picture.shape[1::-1]
     points = cv2.resize(flow, size) + pixel_grid(*size)
-    return cv2.remap(picture, points, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.remap(picture, points, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def shrink(picture: np.ndarray, factor: int) -> np.ndarray:
