@@ -39,8 +39,8 @@ def test_a_similarity_is_found_whatever_the_change_of_blur(scale, x, y, diameter
 
 
 def test_breathing_of_a_fraction_of_a_pixel_is_not_underrated():
-    """A long sweep adds up many such steps."""
-    light = pattern(np.random.default_rng(0), (4 * HEIGHT, 4 * WIDTH))
+    """A long sweep adds up many such steps, between frames that are mostly out of focus."""
+    light = cv2.filter2D(pattern(np.random.default_rng(0), (4 * HEIGHT, 4 * WIDTH)), -1, disk(12))
     zoom = cv2.getRotationMatrix2D((2 * WIDTH, 2 * HEIGHT), 0, 1.003)
     moved = cv2.warpAffine(light, zoom, light.shape[1::-1], borderMode=cv2.BORDER_REFLECT)
     a, b = (grey(shrink(picture, 4)) for picture in (light, moved))

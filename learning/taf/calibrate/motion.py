@@ -59,7 +59,7 @@ def _under(matrix: np.ndarray, *pictures: np.ndarray) -> Mismatch:
     """The pictures are two greys, and then where each has data."""
     a, b, in_a, in_b = pictures
     inside = cv2.warpAffine(in_b, matrix[:2], a.shape[::-1], flags=cv2.WARP_INVERSE_MAP)
-    # A cubic kernel exaggerates small shifts. A linear one only blurs, which does no harm here.
+    # A cubic kernel exaggerates small shifts. A linear one errs only on the finest detail.
     moved = warp(b, matrix, a.shape[::-1], cv2.INTER_LINEAR)
     return mismatch(a, moved, (inside > 0.9) & (in_a > 0.9))
 
