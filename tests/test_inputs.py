@@ -74,7 +74,7 @@ def test_a_manual_lens_records_nothing(tmp_path):
 def test_a_zoom_that_moved(tmp_path):
     for name, length in (("a.jpg", 24.0), ("b.jpg", 24.0), ("c.jpg", 70.0)):
         photo(tmp_path / name, FocalLength=length)
-    with pytest.raises(InputError, match=r"c\.jpg has focal_length_mm 70"):
+    with pytest.raises(InputError, match=r"c\.jpg has a focal length of 70 mm"):
         open_stack(tmp_path)
 
 

@@ -23,9 +23,9 @@ def _noise(rng: np.random.Generator, side: int, power: float) -> np.ndarray:
 def _sheet(seed: int) -> np.ndarray:
     """A surface's log reflectance: noise, paint, lettering or stripes, with edges of its own."""
     rng, side = np.random.default_rng([1, seed]), 2 * _SHEET_PX
-    paint, kind = np.zeros((side, side, 3), np.float32), rng.integers(5)
+    paint, kind = np.full((side, side, 3), 128, np.uint8), rng.integers(5)
     for _ in range(int(10 ** rng.uniform(1, 3.3)) if kind else 0):
-        colour = (rng.normal() + rng.normal(0, 0.4, 3)).tolist()
+        colour = (128 + 40 * (rng.normal() + rng.normal(0, 0.4, 3))).tolist()
         corner, size = rng.integers(side, size=2), int(3 / rng.uniform(0.025, 1))
         other = corner + rng.integers(-3 * size, 3 * size, 2)
         if kind == 1:
@@ -38,11 +38,8 @@ def _sheet(seed: int) -> np.ndarray:
             cv2.line(paint, corner, 3 * other - 2 * corner, colour, int(rng.integers(1, 9)))
         else:
             word = "".join(map(chr, rng.integers(48, 123, 4)))
-            ink = cv2.putText(
-                np.zeros((side, side), np.uint8), word, corner, 0, size**0.6 / 3, 255, 2
-            )
-            paint[ink > 127] = colour
-    paint = cv2.resize(paint, (_SHEET_PX, _SHEET_PX), interpolation=cv2.INTER_AREA)
+            cv2.putText(paint, word, corner, 0, size**0.6 / 3, colour, 2)
+    paint = (cv2.resize(paint, (_SHEET_PX,) * 2, interpolation=cv2.INTER_AREA) - 128.0) / 40
     grain = _noise(rng, _SHEET_PX, rng.uniform(0.5, 1.8))[..., None] * rng.uniform(0.7, 1.3, 3)
     return (paint + grain * (10 ** rng.uniform(-1.5, 0) if kind else 1)).astype(np.float32)
 
