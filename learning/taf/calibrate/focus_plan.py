@@ -136,7 +136,8 @@ def _no_sweep(stated: FocusPlan, free: FocusPlan, survey: Survey, bracketed: boo
     if np.ptp(stated.f_numbers) > 0:
         return False
     still, swept = survey.misfit_without_blur(), survey.best_gain(stated.focus, stated.slopes)[1]
-    if bracketed and swept > still / 3:  # or else it is a sweep of a flat scene
+    # Distances that explain much of it stand, as for a flat scene; on few tiles, less will do.
+    if bracketed and swept > still * (0.7 - 0.3 * survey.sureness):
         still, swept = survey.misfits_beyond_tone(free.focus, free.slopes)
         return decide([Reading(True, still), Reading(False, swept, _SWEEP)])
     return (
