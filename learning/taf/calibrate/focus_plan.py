@@ -18,6 +18,7 @@ _NEAREST, _FARTHEST = 1.0, 0.5  # dioptres given to the ends of a sweep without 
 # Doubts, as in `Reading`: of a sweep among equal exposures and among unequal ones, and of
 # overruling the stated lens.
 _SWEEP, _SWEEP_IN_A_BRACKET, _OTHER_LENS = 1.35, 2.0, 1.4
+_SURE_ENOUGH = 0.45  # the survey's sureness, below which too few tiles speak to overrule distances
 _MODEL = 0.1  # of the misfit is the survey's own: it cannot tell a lens's blur more finely
 _STATED_ODDS, _SURE_ODDS = 2.5, 1.5  # that stated distances run the right way; of a clear answer
 
@@ -133,11 +134,10 @@ def _without_depth(plan: FocusPlan, reason: str) -> FocusPlan:
 
 def _no_sweep(stated: FocusPlan, free: FocusPlan, survey: Survey, bracketed: bool) -> bool:
     """Whether no blur at all explains the frames as well as their stated distances do."""
-    if np.ptp(stated.f_numbers) > 0:
+    if np.ptp(stated.f_numbers) > 0 or survey.sureness < _SURE_ENOUGH:
         return False
     still, swept = survey.misfit_without_blur(), survey.best_gain(stated.focus, stated.slopes)[1]
-    # Distances that explain much of it stand, as for a flat scene; on few tiles, less will do.
-    if bracketed and swept > still * (0.7 - 0.3 * survey.sureness):
+    if bracketed and swept > still / 2:  # or else it is a sweep of a flat scene
         still, swept = survey.misfits_beyond_tone(free.focus, free.slopes)
         return decide([Reading(True, still), Reading(False, swept, _SWEEP)])
     return (
@@ -170,7 +170,8 @@ def _stated_sweep(
 
     place, coarse = free.value.focus, len(set(stated.focus)) < len(stated.focus)
     readings = [reading(stated.focus, 1)]
-    if readings[0].misfit > free.misfit * (1.2 if coarse else 1.5):  # or else none could win
+    sure = survey.sureness >= _SURE_ENOUGH
+    if sure and readings[0].misfit > free.misfit * (1.2 if coarse else 1.5):  # or none could win
         line, agrees = _line_through(place, stated.focus)
         readings += [in_order_of(place), in_order_of(-place), Reading(free.value, free.misfit, 4)]
         if coarse and np.corrcoef(place, stated.focus)[0, 1] ** 2 > 0.25:
@@ -188,7 +189,11 @@ def _stated_sweep(
     if plan.kind == "relative":
         return _relative(plan, "The pictures contradict the stated focus distances", cues, order)
     as_stated = np.corrcoef(plan.focus, stated.focus)[0, 1] > 0.9
-    odds = 0.0 if as_stated and order != "auto" else sum(cues(plan.focus, plan.slopes).values())
+    odds = (
+        0.0
+        if as_stated and (order != "auto" or not sure)
+        else sum(cues(plan.focus, plan.slopes).values())
+    )
     if odds + _STATED_ODDS * as_stated < 0:
         plan = in_order_of(-plan.focus).value
     elif odds < -_SURE_ODDS:
